@@ -15,8 +15,6 @@
 
 namespace nock::kernel::target {
 
-// NOLINTBEGIN(misc-const-correctness,bugprone-branch-clone): the assembly is invisible off AVX.
-
 #if defined(__AVX512VL__) && defined(__AVX512BW__) && defined(__AVX512DQ__)
 inline constexpr int kVectorBytes = 64;
 #elif defined(__AVX2__)
@@ -199,7 +197,7 @@ inline constexpr bool kMasksMemory =
 /// The memory of a `V`, at any address and of any type.
 template <class V>
 struct __attribute__((may_alias)) Bytes {
-  u8 bytes[sizeof(V)];  // NOLINT(*-avoid-c-arrays)
+  u8 bytes[sizeof(V)];
 };
 
 /// The mask operand of a move of `count` lanes: bits for AVX-512, 32-bit lanes for AVX2.
@@ -241,8 +239,6 @@ NOCK_INLINE void store_prefix(void* address, V v, int count) {
     NOCK_AVX("vmaskmovps %1, %2, %0" : "+m"(*destination) : "x"(value), "x"(mask));
   }
 }
-
-// NOLINTEND(misc-const-correctness,bugprone-branch-clone)
 
 }  // namespace nock::kernel::target
 

@@ -8,7 +8,6 @@
 
 namespace nock::kernel {
 
-// NOLINTBEGIN(readability-identifier-naming): named like the built-in types they stand beside.
 using i8 = __INT8_TYPE__;
 using u8 = __UINT8_TYPE__;
 using i16 = __INT16_TYPE__;
@@ -30,7 +29,6 @@ struct f16 {
 struct boolean {
   u8 bits;  ///< Any nonzero byte is true.
 };
-// NOLINTEND(readability-identifier-naming)
 
 template <class A, class B>
 inline constexpr bool kSame = __is_same(A, B);
@@ -50,7 +48,7 @@ using Choose = typename Choice<Condition, A, B>::Type;
 
 template <class T, int N>
 struct VectorOf {
-  // NOLINTNEXTLINE(modernize-use-using): GCC drops this attribute from a dependent alias.
+  // A typedef, because GCC drops this attribute from a dependent alias.
   typedef T Type __attribute__((vector_size(sizeof(T) * N)));
 };
 template <class T>
