@@ -85,13 +85,11 @@ void mark_used(const fs::path& entry) {
   fs::last_write_time(entry, fs::file_time_type::clock::now(), ignored);
 }
 
-/// Removes `path` and the file `lock`, unless someone holds that lock. Says whether it did.
-bool remove_unless_locked(const fs::path& path, const fs::path& lock) {
-  const auto held = FileLock::try_exclusive(lock);
-  if (!held) return false;
+/// Says whether it removed the file.
+bool remove_unless_locked(const fs::path& file) {
+  const auto lock = FileLock::try_exclusive(file);
   std::error_code ignored;  // The next prune tries again.
-  if (path != lock) fs::remove_all(path, ignored);
-  return fs::remove(lock, ignored);
+  return lock && fs::remove(file, ignored);
 }
 
 }  // namespace
@@ -130,7 +128,10 @@ void DiskCache::prune() const {
     if (!is_key(path.stem().native())) continue;
     const std::string suffix = path.extension();
     if (suffix == kLockSuffix || suffix.starts_with(kBuildSuffix)) {
-      remove_unless_locked(path, fs::path(path).replace_extension(kLockSuffix));
+      // A live builder holds its lock file for longer than it has a folder.
+      const fs::path lock = fs::path(path).replace_extension(kLockSuffix);
+      remove_unless_locked(lock);
+      if (path != lock && !fs::exists(lock, error)) fs::remove_all(path, error);
     } else if (suffix.empty()) {
       const std::uintmax_t bytes = item->file_size(error);
       if (error) continue;
@@ -141,7 +142,7 @@ void DiskCache::prune() const {
   std::ranges::sort(entries, {}, &Stored::used);
   for (const Stored& entry : entries) {
     if (total <= max_bytes_) break;
-    if (remove_unless_locked(entry.path, entry.path)) total -= entry.bytes;
+    if (remove_unless_locked(entry.path)) total -= entry.bytes;
   }
 }
 

@@ -40,6 +40,8 @@ class DiskCache {
     const std::filesystem::path& folder() const { return folder_; }
 
     /// Adds or replaces an entry in one step. Its key need not be the builder's.
+    /// A pin protects only the file it was taken on, so never replace a sound entry that is used by
+    /// its path.
     Entry publish(const std::string& key, std::string_view contents) const;
 
    private:

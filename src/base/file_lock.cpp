@@ -30,7 +30,7 @@ FileLock FileLock::exclusive(const std::filesystem::path& path) {
 }
 
 std::optional<FileLock> FileLock::try_exclusive(const std::filesystem::path& path) {
-  return acquire(path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB);
+  return acquire(path, O_RDWR, LOCK_EX | LOCK_NB);
 }
 
 std::optional<FileLock> FileLock::acquire(const std::filesystem::path& path, int open_flags,

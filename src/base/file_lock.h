@@ -17,7 +17,7 @@ class FileLock {
   static std::optional<FileLock> shared(const std::filesystem::path& path);
   /// Waits for an exclusive lock, creating the file if need be.
   static FileLock exclusive(const std::filesystem::path& path);
-  /// As `exclusive`, but gives nothing instead of waiting or throwing.
+  /// Gives nothing if the file is missing or locked.
   static std::optional<FileLock> try_exclusive(const std::filesystem::path& path);
 
   FileLock(FileLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}

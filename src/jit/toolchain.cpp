@@ -166,9 +166,11 @@ Built build(const Source& source) {
     previous = compilation.key;
     compilation = compile(source, compiler, recipe, builder.folder());
   }
-  const DiskCache::Entry entry = builder.publish(compilation.key, compilation.library);
+  // Perhaps only the list of headers was missing, and someone is loading this library right now.
+  auto entry = cache.find(compilation.key);
+  if (!entry) entry = builder.publish(compilation.key, compilation.library);
   builder.publish(recipe, join(compilation.headers, "\n"));
-  return {.library = std::make_shared<SharedLibrary>(entry.path), .compiled = true};
+  return {.library = std::make_shared<SharedLibrary>(entry->path), .compiled = true};
 }
 
 fs::path include_directory() {

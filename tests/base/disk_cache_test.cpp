@@ -183,7 +183,8 @@ TEST_F(DiskCacheTest, BuildersExcludeEachOtherAndHeldEntriesSurviveRacingPrunes)
       if (!entry) {
         const DiskCache::Builder builder(cache, key(number));
         EXPECT_EQ(++builders[number], 1);
-        entry = builder.publish(key(number), "contents");
+        entry = cache.find(key(number));
+        if (!entry) entry = builder.publish(key(number), "contents");
         --builders[number];
       }
       std::this_thread::yield();
