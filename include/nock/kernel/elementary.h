@@ -96,14 +96,14 @@ NOCK_INLINE V sign(V v) {
 template <class V>
 NOCK_INLINE V maximum(V a, V b) {
   const V result = detail::larger(b, a);
-  return b == b ? result : b;
+  return detail::is_nan(b) ? b : result;
 }
 
 /// NaN if either is.
 template <class V>
 NOCK_INLINE V minimum(V a, V b) {
   const V result = detail::smaller(b, a);
-  return b == b ? result : b;
+  return detail::is_nan(b) ? b : result;
 }
 
 template <Floating V>

@@ -31,7 +31,7 @@ NOCK_INLINE UnsignedBits<V> nearest_bf16(V v) {
   const auto bits = bit_cast<Bits>(v);
   const Bits rounded = bits + 0x7fffU + ((bits >> 16) & 1U);
   // Rounding could carry a NaN's payload into the sign, or leave an infinity.
-  return v == v ? rounded : constant<Bits>(0x7fc00000U);
+  return is_nan(v) ? constant<Bits>(0x7fc00000U) : rounded;
 }
 
 /// The difference between the exponent biases of f32 and f16, in an f32's exponent field.
@@ -50,7 +50,7 @@ NOCK_INLINE Vec<u16, kWidth<V>> encode_f16(V v) {
     const Bits subnormal = bit_cast<Bits>(size + 0.5F) - bit_cast<i32>(0.5F);
     Bits result = size < 0x1p-14F ? subnormal : normal;
     result = size < 0x1p16F ? result : constant<Bits>(0x7c00);
-    result = v == v ? result : constant<Bits>(0x7e00);
+    result = is_nan(v) ? constant<Bits>(0x7e00) : result;
     return narrow<u16>(result | ((bit_cast<Bits>(v) >> 16) & 0x8000));
   }
 }

@@ -29,10 +29,10 @@ class Extremum {
   NOCK_INLINE void add(Vec<T, N> v, Lanes lanes = {}) {
     v = fill_inactive(v, identity(), lanes);
     best_ = better(v, best_);
-    if constexpr (Floating<T>) nan_ = v != v ? v : nan_;
+    if constexpr (Floating<T>) nan_ = is_nan(v) ? v : nan_;
   }
 
-  [[nodiscard]] NOCK_INLINE Vec<T, N> lanewise() const { return nan_ != nan_ ? nan_ : best_; }
+  [[nodiscard]] NOCK_INLINE Vec<T, N> lanewise() const { return is_nan(nan_) ? nan_ : best_; }
 
   [[nodiscard]] NOCK_INLINE T total() const {
     const T best = fold(best_, [](auto a, auto b) NOCK_INLINE_LAMBDA { return better(a, b); });

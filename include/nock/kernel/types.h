@@ -102,7 +102,7 @@ template <class V>
 using Element = decltype(detail::first_lane(V{}));
 
 template <class V>
-inline constexpr int kWidth = sizeof(V) / sizeof(Element<V>);
+inline constexpr int kWidth = sizeof(V) / sizeof(Element<V>);  // NOLINT(*-sizeof-expression)
 
 /// Scalars and vectors of f32 or f64.
 template <class V>

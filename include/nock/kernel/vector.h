@@ -98,6 +98,12 @@ NOCK_INLINE Vec<T, kWidth<V>> convert(V v) {
   }
 }
 
+/// As a built-in comparison gives it, ready for `?:`.
+template <class V>
+NOCK_INLINE auto is_nan(V v) {
+  return v != v;  // NOLINT(misc-redundant-expression)
+}
+
 /// The `Mask` for the result of a built-in comparison, which is a `bool` for scalars and has lanes
 /// as wide as the operands' for vectors.
 template <class Comparison>
