@@ -2,18 +2,16 @@
 
 #include <nanobind/nanobind.h>
 
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "state_checks.h"
 #include "state_values.h"
+#include "state_writes.h"
 
 namespace nock::python {
-
-class StateCheck;
-struct StateWrite;
 
 /// Checks that the Python state which a trace read is unchanged, and repeats the trace's writes.
 /// `nock._state.StateWatch.guard` builds it. Every method needs the GIL.
@@ -25,6 +23,7 @@ class StateGuard {
   ~StateGuard();
 
   /// Runs no Python frame when nothing changed. A guard that failed may hold again later.
+  /// Throws `nanobind::python_error` if comparing a changed value raises.
   bool holds();
 
   /// The tensors now in the slots that the trace used, in the order given to `finish`. They are
@@ -50,18 +49,12 @@ class StateGuard {
   void clear();
 
  private:
-  /// A version counter or a pointer. While it stands still, its check need not run.
-  struct Word {
-    const void* address;
-    std::uintptr_t expected;
-  };
-
   bool recheck_moved(std::string* why);
   bool check_polled(std::string* why);
 
   bool finished_ = false;
   bool has_writes_ = false;
-  std::vector<Word> words_;
+  std::vector<StateWord> words_;
   /// The checks that no word can stand for.
   std::vector<StateCheck*> polled_;
   StateValues values_;

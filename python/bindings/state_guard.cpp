@@ -1,0 +1,91 @@
+#include "state_guard.h"
+
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+namespace nb = nanobind;
+
+namespace nock::python {
+namespace {
+
+std::uintptr_t load(const void* address) {
+  std::uintptr_t word = 0;
+  std::memcpy(&word, address, sizeof(word));
+  return word;
+}
+
+}  // namespace
+
+StateGuard::StateGuard(nb::type_object tensor_type, nb::tuple value_types)
+    : values_(std::move(tensor_type), std::move(value_types)) {}
+
+StateGuard::~StateGuard() = default;
+
+bool StateGuard::holds() {
+  // No branch for each word, so that the loads overlap.
+  std::uintptr_t moved = 0;
+  for (const StateWord& word : words_) moved |= load(word.address) ^ word.expected;
+  return finished_ && (moved == 0 || recheck_moved(nullptr)) && check_polled(nullptr);
+}
+
+bool StateGuard::recheck_moved(std::string* why) {
+  for (std::size_t index = 0; index < words_.size(); ++index) {
+    StateWord& word = words_[index];
+    const std::uintptr_t now = load(word.address);
+    if (now == word.expected) continue;
+    if (!word_checks_[index]->holds(values_, why)) return false;
+    // An equal value at a new address is not kept alive, so that address could be used again.
+    if (word_checks_[index]->words_are_counters()) word.expected = now;
+  }
+  return true;
+}
+
+bool StateGuard::check_polled(std::string* why) {
+  for (const StateCheck* check : polled_) {
+    if (!check->holds(values_, why)) return false;
+  }
+  return values_.resolve_tensors(why);
+}
+
+std::string StateGuard::failure() {
+  if (!finished_) return "the guard is not complete";
+  std::string why;
+  return recheck_moved(&why) && check_polled(&why) ? "" : why;
+}
+
+void StateGuard::replay(PyObject* values) { apply_writes(writes_, values); }
+
+void StateGuard::add(std::unique_ptr<StateCheck> check) {
+  const std::vector<StateWord> words = check->words();
+  if (words.empty()) polled_.push_back(check.get());
+  for (const StateWord& word : words) {
+    words_.push_back(word);
+    word_checks_.push_back(check.get());
+  }
+  checks_.push_back(std::move(check));
+}
+
+void StateGuard::finish(const nb::list& used, const nb::list& pinned,
+                        std::vector<StateWrite> writes) {
+  values_.select_tensors(used, pinned);
+  writes_ = std::move(writes);
+  for (const StateWrite& write : writes_) {
+    values_.keep(write.container);
+    values_.keep(write.key);
+  }
+  has_writes_ = !writes_.empty();
+  finished_ = true;
+}
+
+void StateGuard::clear() {
+  finished_ = has_writes_ = false;
+  words_.clear();
+  word_checks_.clear();
+  polled_.clear();
+  checks_.clear();
+  writes_.clear();
+  values_.clear();
+}
+
+}  // namespace nock::python
