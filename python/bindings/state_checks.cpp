@@ -114,7 +114,8 @@ class MappingCheck final : public DictCheck {
     if (!entries_hold(values, dict.ptr(), why)) return false;
     std::size_t index = 0;
     const auto is_next = [&](PyObject* key) {
-      if (index < entries_.size() && values.same_value(entries_[index++].key, key)) return true;
+      const std::size_t next = index++;
+      if (next < entries_.size() && values.same_value(entries_[next].key, key)) return true;
       return fail(why, [&] {
         const bool known = std::ranges::any_of(
             entries_, [&](const Entry& entry) { return values.same_value(entry.key, key); });
@@ -204,15 +205,21 @@ class SetCheck final : public StateCheck {
       : set_(values.keep(set)), members_(values.keep(members)), place_(std::move(place)) {}
 
   bool holds(StateValues&, std::string* why) const override {
+    const std::string_view table = set_table(set_);
+    if (table == equal_table_) return true;
     const nb::object equal = nb::steal(PySet_Type.tp_richcompare(members_, set_, Py_EQ));
     if (!equal.is_valid()) throw nb::python_error();
-    return equal.ptr() == Py_True || fail(why, [&] { return place_ + " changed its members"; });
+    if (equal.ptr() != Py_True) return fail(why, [&] { return place_ + " changed its members"; });
+    equal_table_ = set_table(set_);
+    return true;
   }
 
  private:
   PyObject* set_;
   PyObject* members_;
   std::string place_;
+  /// The set's table when it last compared equal. Comparing bytes is far faster than hashing.
+  mutable std::string equal_table_;
 };
 
 class BufferView {

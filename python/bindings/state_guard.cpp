@@ -15,43 +15,45 @@ std::uintptr_t load(const void* address) {
   return word;
 }
 
+template <typename Checks>
+bool all_hold(const Checks& checks, StateValues& values, std::string* why) {
+  for (const auto& check : checks) {
+    if (!check->holds(values, why)) return false;
+  }
+  return values.resolve_tensors(why);
+}
+
 }  // namespace
 
-StateGuard::StateGuard(nb::type_object tensor_type, nb::tuple value_types)
-    : values_(std::move(tensor_type), std::move(value_types)) {}
+StateGuard::StateGuard(const nb::type_object& tensor_type, const nb::tuple& value_types)
+    : values_(tensor_type, value_types) {}
 
 StateGuard::~StateGuard() = default;
 
 bool StateGuard::holds() {
   // No branch for each word, so that the loads overlap.
   std::uintptr_t moved = 0;
+#pragma GCC unroll 4
   for (const StateWord& word : words_) moved |= load(word.address) ^ word.expected;
-  return finished_ && (moved == 0 || recheck_moved(nullptr)) && check_polled(nullptr);
+  return finished_ && (moved == 0 || recheck_moved()) && all_hold(polled_, values_, nullptr);
 }
 
-bool StateGuard::recheck_moved(std::string* why) {
+bool StateGuard::recheck_moved() {
   for (std::size_t index = 0; index < words_.size(); ++index) {
     StateWord& word = words_[index];
     const std::uintptr_t now = load(word.address);
     if (now == word.expected) continue;
-    if (!word_checks_[index]->holds(values_, why)) return false;
+    if (!word_checks_[index]->holds(values_, nullptr)) return false;
     // An equal value at a new address is not kept alive, so that address could be used again.
     if (word_checks_[index]->words_are_counters()) word.expected = now;
   }
   return true;
 }
 
-bool StateGuard::check_polled(std::string* why) {
-  for (const StateCheck* check : polled_) {
-    if (!check->holds(values_, why)) return false;
-  }
-  return values_.resolve_tensors(why);
-}
-
 std::string StateGuard::failure() {
   if (!finished_) return "the guard is not complete";
   std::string why;
-  return recheck_moved(&why) && check_polled(&why) ? "" : why;
+  return all_hold(checks_, values_, &why) ? "" : why;
 }
 
 void StateGuard::replay(PyObject* values) { apply_writes(writes_, values); }
@@ -68,6 +70,7 @@ void StateGuard::add(std::unique_ptr<StateCheck> check) {
 
 void StateGuard::finish(const nb::list& used, const nb::list& pinned,
                         std::vector<StateWrite> writes) {
+  if (finished_) throw nb::value_error("this guard is already finished");
   values_.select_tensors(used, pinned);
   writes_ = std::move(writes);
   for (const StateWrite& write : writes_) {

@@ -17,7 +17,7 @@ namespace nock::python {
 /// `nock._state.StateWatch.guard` builds it. Every method needs the GIL.
 class StateGuard {
  public:
-  StateGuard(nanobind::type_object tensor_type, nanobind::tuple value_types);
+  StateGuard(const nanobind::type_object& tensor_type, const nanobind::tuple& value_types);
   StateGuard(const StateGuard&) = delete;
   StateGuard& operator=(const StateGuard&) = delete;
   ~StateGuard();
@@ -49,8 +49,7 @@ class StateGuard {
   void clear();
 
  private:
-  bool recheck_moved(std::string* why);
-  bool check_polled(std::string* why);
+  bool recheck_moved();
 
   bool finished_ = false;
   bool has_writes_ = false;

@@ -74,6 +74,11 @@ const void* order_version(PyObject* ordered_dict) {
   return reinterpret_cast<char*>(ordered_dict) + PyODict_Type.tp_dictoffset - sizeof(std::size_t);
 }
 
+std::string_view set_table(PyObject* set) {
+  const auto* object = reinterpret_cast<PySetObject*>(set);
+  return {reinterpret_cast<const char*>(object->table), (object->mask + 1) * sizeof(setentry)};
+}
+
 PyObject** field_address(nb::handle owner, nb::handle field) {
   PyObject* object = owner.ptr();
   if (Py_IS_TYPE(field.ptr(), &PyMemberDescr_Type)) {

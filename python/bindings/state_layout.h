@@ -4,6 +4,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string_view>
+
 #ifdef Py_GIL_DISABLED
 #error "Nock's guard on Python state relies on the GIL: use a Python that is not free-threaded"
 #endif
@@ -17,7 +19,7 @@ class DictVersion {
   explicit DictVersion(PyObject* dict);
   DictVersion(const DictVersion&) = delete;
   DictVersion& operator=(const DictVersion&) = delete;
-  ~DictVersion();
+  ~DictVersion();  // NOLINT(performance-trivially-destructible): only on Python 3.11
 
   const void* address() const { return address_; }
 
@@ -28,6 +30,9 @@ class DictVersion {
 
 /// A counter that moves when an `OrderedDict` is reordered, which its `DictVersion` does not show.
 const void* order_version(PyObject* ordered_dict);
+
+/// The bytes of a set's table, which has the address and the hash of each member.
+std::string_view set_table(PyObject* set);
 
 /// Where `owner` keeps a pointer that is not in a dict. `field` is the descriptor of one of its
 /// `__slots__`, or one of "__class__", "__dict__", "__mro__", "__code__", "__defaults__",

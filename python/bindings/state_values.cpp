@@ -35,7 +35,7 @@ bool is_true(int comparison) {
 
 }  // namespace
 
-StateValues::StateValues(nb::type_object tensor_type, nb::tuple value_types)
+StateValues::StateValues(const nb::type_object& tensor_type, const nb::tuple& value_types)
     : tensor_type_(reinterpret_cast<PyTypeObject*>(keep(tensor_type))),
       value_types_(keep(value_types)) {}
 

@@ -26,7 +26,7 @@ struct Expectation {
 class StateValues {
  public:
   /// Instances of exactly one of `value_types` are compared with `==`, not by identity.
-  StateValues(nanobind::type_object tensor_type, nanobind::tuple value_types);
+  StateValues(const nanobind::type_object& tensor_type, const nanobind::tuple& value_types);
 
   /// Keeps `object` alive as long as the guard.
   PyObject* keep(nanobind::handle object);

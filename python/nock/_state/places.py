@@ -61,7 +61,7 @@ class Namespace(Place):
         """Whether a name taken of an unknown object may be taken of this."""
         self.is_library = False
         self.is_incidental = False
-        """Guarded only if an entry that exists is used, as for the attributes of a tensor."""
+        """Not worth a word of the guard as yet: a tensor's dict, a function that has not run."""
 
     def name(self, key: object) -> str:
         return f"{self.label}.{key}"
@@ -183,6 +183,8 @@ class Fields(Namespace):
         return [self._write(name, now[name]) for name in changed]
 
     def expect(self, guard: StateGuard, anywhere: frozenset[str]) -> None:
+        if self.is_incidental:
+            return
         for name, value in self.before.items():
             if self.is_guarded(name):
                 expected = () if value is MISSING else (value,)

@@ -298,7 +298,7 @@ class Walk:
                 for held in filter(callable, read_state_field(cell, "cell_contents")):
                     self.reach(held, node.label)
             return
-        self._add_fields(node, {name: name for name in _FUNCTION_FIELDS})
+        self._add_fields(node, {name: name for name in _FUNCTION_FIELDS}).is_incidental = True
         table = self.table(vars(function), node.label)
         table.is_incidental = "." in node.label.rpartition("<locals>.")[2]
         node.namespaces.append(table)
@@ -313,6 +313,7 @@ class Walk:
 
     def _enter_function(self, node: Node) -> None:
         function, fields = node.value, node.namespaces[0]
+        fields.is_incidental = False
         for name in _FUNCTION_FIELDS:
             fields.uses[name] = fields.uses.get(name, 0) | LOAD
         # How a default is used is known when a frame starts with it.
