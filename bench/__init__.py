@@ -1,0 +1,1 @@
+"""Times Nock beside its peers. Run `python -m bench --help`."""
