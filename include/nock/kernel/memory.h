@@ -76,6 +76,16 @@ NOCK_INLINE Vec<Compute<S>, N> load(const S* source, Lanes lanes = {}) {
   }
 }
 
+/// A whole register of `T` that repeats the 16 bytes at `source`.
+template <class T>
+NOCK_INLINE Vec<T, kLanes<T>> load_repeated(const T* source) {
+  if constexpr (kVectorBytes == 16) {
+    return load<kLanes<T>>(source);
+  } else {
+    return target::load_repeated<Vec<T, kLanes<T>>>(source);
+  }
+}
+
 /// Rounds to nearest even for bf16 and f16, wraps for narrow integers, and stores a mask as 0 or 1.
 template <class S, class V, class Lanes = Full>
 NOCK_INLINE void store(S* destination, V v, Lanes lanes = {}) {

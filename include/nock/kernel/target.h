@@ -240,6 +240,19 @@ NOCK_INLINE void store_prefix(void* address, V v, int count) {
   }
 }
 
+/// The 16 bytes at `address`, repeated through a wider `V` by the load itself.
+template <class V>
+NOCK_INLINE V load_repeated(const void* address) {
+  [[maybe_unused]] const auto* source = static_cast<const Bytes<Vec<u8, 16>>*>(address);
+  V result{};
+  if constexpr (sizeof(V) == 64) {
+    NOCK_AVX("vbroadcastf32x4 %1, %0" : "=v"(result) : "m"(*source));
+  } else {
+    NOCK_AVX("vbroadcastf128 %1, %0" : "=x"(result) : "m"(*source));
+  }
+  return result;
+}
+
 }  // namespace nock::kernel::target
 
 #undef NOCK_AVX_FLOATING

@@ -1,0 +1,161 @@
+#include "arguments.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "base/error.h"
+#include "loaded_bridge.h"
+
+namespace nb = nanobind;
+
+namespace nock::python {
+namespace {
+
+/// Starts each value in a key. A tensor starts with the address of its type, which is none of
+/// these.
+enum Tag : std::uint8_t {
+  kSameTensor,
+  kInteger,
+  kFloat,
+  kText,
+  kTuple,
+  kList,
+  kDict,
+  kExpanded,
+  kIdentity,
+};
+
+TensorHeader header_at(const std::int64_t* words) {
+  return std::bit_cast<TensorHeader>(std::array{words[0], words[1], words[2]});
+}
+
+}  // namespace
+
+std::int64_t* Arguments::reserve(std::size_t count) {
+  if (used_ + count > words_.size()) words_.resize(2 * (used_ + count));
+  return words_.data() + used_;
+}
+
+void Arguments::add(std::int64_t tag, std::int64_t value) {
+  std::int64_t* words = reserve(2);
+  words[0] = tag;
+  words[1] = value;
+  used_ += 2;
+}
+
+void Arguments::read(const PythonCall& call, std::int64_t settings, nb::handle expand) {
+  expand_ = expand;
+  used_ = 0;
+  headers_.clear();
+  memory_.clear();
+  add(settings, static_cast<std::int64_t>(call.positional));
+  for (std::size_t position = 0; position < call.positional; ++position) {
+    read_value(call.values[position], 0);
+  }
+  if (call.keywords == nullptr) return;
+  for (Py_ssize_t position = 0; position < PyTuple_GET_SIZE(call.keywords); ++position) {
+    read_text(PyTuple_GET_ITEM(call.keywords, position));
+    read_value(call.values[call.positional + position], 0);
+  }
+}
+
+void Arguments::release() {
+  tensors_.clear();
+  objects_.clear();
+}
+
+bool Arguments::read_tensor(PyObject* object) {
+  Memory memory;
+  const int count = bridge().describe(object, reserve(kMostTensorWords), memory);
+  if (count == 0) return false;
+  // Code may ask whether two arguments are one tensor, as `nn.MultiheadAttention` does.
+  const auto same = std::ranges::find(tensors_, object, &nb::object::ptr);
+  if (same != tensors_.end()) {
+    add(kSameTensor, same - tensors_.begin());
+    return true;
+  }
+  headers_.push_back(used_);
+  used_ += count;
+  tensors_.push_back(nb::borrow(object));
+  memory_.push_back(memory);
+  return true;
+}
+
+void Arguments::read_text(PyObject* text) {
+  const Py_ssize_t bytes = PyUnicode_GET_LENGTH(text) * PyUnicode_KIND(text);
+  add(kText, bytes * 8 + PyUnicode_KIND(text));
+  const std::size_t count = bytes / 8 + 1;
+  std::int64_t* words = reserve(count);
+  words[count - 1] = 0;
+  std::memcpy(words, PyUnicode_DATA(text), bytes);
+  used_ += count;
+}
+
+void Arguments::read_value(PyObject* object, int depth) {
+  if (read_tensor(object)) return;
+  if (depth >= kMaxNesting) {
+    fail(ErrorKind::kValue, "the arguments are nested more than ", kMaxNesting, " deep");
+  }
+  // Held, since `expand` may run Python that changes a container.
+  const nb::object held = nb::borrow(object);
+  if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) {
+    add(PyTuple_CheckExact(object) ? kTuple : kList, PySequence_Fast_GET_SIZE(object));
+    for (Py_ssize_t position = 0; position < PySequence_Fast_GET_SIZE(object); ++position) {
+      read_value(PySequence_Fast_GET_ITEM(object, position), depth + 1);
+    }
+  } else if (PyDict_CheckExact(object)) {
+    add(kDict, PyDict_GET_SIZE(object));
+    for (const auto [name, value] : nb::borrow<nb::dict>(object)) {
+      read_value(name.ptr(), depth + 1);
+      read_value(value.ptr(), depth + 1);
+    }
+  } else if (PyFloat_CheckExact(object)) {
+    add(kFloat, std::bit_cast<std::int64_t>(PyFloat_AS_DOUBLE(object)));
+  } else if (PyUnicode_CheckExact(object)) {
+    read_text(object);
+  } else if (object == Py_None || PyBool_Check(object)) {
+    add(kIdentity, reinterpret_cast<std::int64_t>(object));
+  } else if (std::int64_t value = 0; PyLong_CheckExact(object) && nb::try_cast(held, value)) {
+    add(kInteger, value);
+  } else {
+    read_other(object, depth);
+  }
+}
+
+void Arguments::read_other(PyObject* object, int depth) {
+  const nb::object expanded = expand_(nb::handle(object));
+  if (expanded.is_none()) {
+    add(kIdentity, reinterpret_cast<std::int64_t>(object));
+    objects_.push_back(nb::borrow(object));
+    return;
+  }
+  add(kExpanded, nb::cast<std::int64_t>(expanded[0]));
+  read_value(nb::object(expanded[1]).ptr(), depth);
+}
+
+std::vector<std::int64_t> Arguments::structure() const {
+  std::vector<std::int64_t> kept;
+  const std::int64_t* next = words_.data();
+  for (const std::size_t start : headers_) {
+    const std::int64_t* header = words_.data() + start;
+    kept.insert(kept.end(), next, header + kHeaderWords);
+    next = header + kHeaderWords + std::ptrdiff_t{2} * header_at(header).rank;
+  }
+  kept.insert(kept.end(), next, words_.data() + used_);
+  return kept;
+}
+
+std::vector<Layout> Arguments::layouts() const {
+  std::vector<Layout> layouts(headers_.size());
+  for (std::size_t position = 0; Layout& layout : layouts) {
+    const std::int64_t* words = words_.data() + headers_[position++];
+    layout.dtype = header_at(words).dtype;
+    layout.rank = header_at(words).rank;
+    std::copy_n(words + kHeaderWords, layout.rank, layout.size.begin());
+    std::copy_n(words + kHeaderWords + layout.rank, layout.rank, layout.stride.begin());
+  }
+  return layouts;
+}
+
+}  // namespace nock::python
