@@ -4,6 +4,8 @@ PYTHON := .venv/bin/python
 PIP_INSTALL := $(PYTHON) -m pip install --quiet --no-compile
 JOBS ?= $(shell nproc)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+# pip compiles nothing, so Python must keep what it compiles: torch imports three times as fast.
+unexport PYTHONDONTWRITEBYTECODE
 
 SYSTEM_PACKAGES := g++ python3-venv python3-dev libssl-dev libgtest-dev libgmock-dev
 CPP_FILES := $(shell find $(wildcard src include python tests bench examples) -name '*.cpp' -o -name '*.h')

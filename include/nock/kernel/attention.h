@@ -1,7 +1,7 @@
 /// Scaled dot-product attention, a block of queries at a time, so memory is linear in the length.
 #pragma once
 
-#include "nock/kernel/exponential.h"
+#include "nock/kernel/math.h"
 #include "nock/kernel/multiplier.h"
 
 namespace nock::kernel {

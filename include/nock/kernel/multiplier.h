@@ -214,8 +214,9 @@ class PlainMultiplier {
     if constexpr (kSame<B, T>) {
       if (strip.stride <= kStripWidth || rows_ <= kRowUnit) return strip;
     }
-    copy_rows<T, B>({strip_, padded_columns(width)}, strip, depth, width);
-    return {strip_, padded_columns(width)};
+    const Matrix<T> copy{strip_, round_up(width, kLanes<T>)};
+    copy_rows<T, B>(copy, strip, depth, width);
+    return copy;
   }
 
   template <int kRows, class S>

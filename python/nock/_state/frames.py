@@ -115,6 +115,11 @@ class FrameListener:
     def _on_library_frame(self, frame: types.FrameType) -> None:
         """Accounts for the few library functions that use state which the user relies on."""
         module, code = frame.f_globals.get("__name__"), frame.f_code
+        if module == "torch.random" and code.co_name in ("manual_seed", "seed", "set_rng_state"):
+            raise TraceError(
+                f"The model calls torch.{code.co_name}, which cannot be replayed. "
+                "Seed the generator outside the model."
+            )
         if module not in ("random", "copy", "queue", "os") or not code.co_argcount:
             return
         subject = frame.f_locals.get(code.co_varnames[0])

@@ -23,7 +23,7 @@ _FROM_TORCH = frozenset(
     getattr(aten, name)
     for name in """
     addcdiv addcmul addmv addr aminmax celu channel_shuffle count_nonzero deg2rad diag_embed elu
-    eye fmax fmin frac glu hardshrink hardsigmoid hardswish hardtanh heaviside isinf isneginf
+    eye frac glu hardshrink hardsigmoid hardswish hardtanh heaviside isinf isneginf
     isposinf leaky_relu lerp linalg_cross linalg_vector_norm logaddexp logit logsumexp mish
     nan_to_num nansum pixel_shuffle pixel_unshuffle _prelu_kernel rad2deg repeat roll rot90
     softplus softshrink threshold trace tril triu xlogy _weight_norm_interface

@@ -159,8 +159,20 @@ class Recorder(TorchDispatchMode):
             with self:
                 return decomposition(*args, **kwargs)
         if schemas.only_views(func):
-            return func(*args, **kwargs)
+            return self._view(func, args, kwargs)
         return self._record(func, args, kwargs)
+
+    def _view(self, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        assert self.fake_mode.shape_env is not None
+        unknowns = self.fake_mode.shape_env.pending_fresh_unbacked_symbols
+        count = len(unknowns)
+        view = func(*args, **kwargs)
+        if len(unknowns) == count:
+            return view
+        # As for `x[:n]` where the data gives `n`, torch has no formula for the view's layout.
+        copying = getattr(aten, f"{func.overloadpacket.__name__}_copy")
+        reason = "a view whose bounds depend on the data"
+        return self._copy_for_view(getattr(copying, func._overloadname), args, reason)
 
     def _uses_absolute_offset(self, tensor: Tensor, *layout: object) -> bool:
         """A fake input starts at 0 in its storage, but the real one may not."""
@@ -246,7 +258,7 @@ class _RealTensorCatcher(TorchFunctionMode):
                 name == "storage_offset" and recorder.view_of(faked[0]).storage.input_name
             ):
                 raise TraceError(f"The model calls Tensor.{name}, which a graph cannot stand for.")
-        result = func(*faked, **kwargs)
+        result = faked[0].tolist() if name == "tolist" else func(*faked, **kwargs)
         # `self.count += 1` must put the same object back.
         return args[0] if args and result is faked[0] else result
 

@@ -1,5 +1,6 @@
 #include "graph/passes/remove_dead_nodes.h"
 
+#include "graph/ir/verify.h"
 #include "graph/passes/rewrite.h"
 
 namespace nock::graph {
@@ -17,7 +18,11 @@ Graph remove_dead_nodes(const Graph& graph) {
     const Kind kind = graph[value].kind();
     // A call may draw random numbers or raise, so it runs even if nothing reads its results.
     live[value] = live[value] || is_input_memory[value] || kind == Kind::kCall ||
-                  kind == Kind::kResult || kind == Kind::kUpdated || kind == Kind::kItem;
+                  kind == Kind::kUpdated;
+    if (kind == Kind::kItem) live[value] = true;
+    for (const SymbolId id : symbols_given_by(graph[value])) {
+      if (!graph.symbols().all()[id].hint) live[value] = true;
+    }
     if (!live[value]) continue;
     for (const ValueId operand : graph[value].operands) live[operand] = true;
   }

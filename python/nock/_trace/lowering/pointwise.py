@@ -8,7 +8,7 @@ import torch
 
 from nock._trace.builder import Builder, Operand
 from nock._trace.lowering.registry import aten, lowers
-from nock._trace.values import Unsupported, Value
+from nock._trace.values import Unsupported, Value, compute_type
 
 
 def _operands(b: Builder, *operands: Operand) -> list[Value]:
@@ -21,7 +21,7 @@ def _direct(name: str, b: Builder, *operands: Operand) -> Value:
 
 for _name in """
     abs acos acosh asin asinh atan atan2 atanh copysign cos cosh erf erfc exp exp2 expm1 log log10
-    log1p log2 maximum minimum mul neg rsqrt sigmoid sign sin sinh sqrt tan tanh
+    log1p log2 maximum minimum neg rsqrt sigmoid sign sin sinh sqrt tan tanh
     """.split():  # noqa: SIM905
     lowers(getattr(aten, _name))(functools.partial(_direct, _name))
 lowers(aten.sgn)(functools.partial(_direct, "sign"))
@@ -63,8 +63,18 @@ lowers(aten.sub)(functools.partial(_sum, "sub"))
 lowers(aten.rsub)(lambda b, x, y, alpha: _sum("sub", b, y, x, alpha))
 
 
+def _factors(b: Builder, x: Operand, y: Operand) -> list[Value]:
+    """A second operand that has one element keeps single precision, as a number does."""
+    if isinstance(y, Value) and not y.steps() and b.result.dtype.is_floating_point:
+        return [*_operands(b, x), b.cast(y, compute_type(b.result.dtype))]
+    return _operands(b, x, y)
+
+
+lowers(aten.mul)(lambda b, x, y: b("mul", *_factors(b, x, y)))
+
+
 def _division(name: str, b: Builder, x: Operand, y: Operand) -> Value:
-    top, bottom = _operands(b, x, y)
+    top, bottom = _factors(b, x, y)
     return b(name, top, bottom if top.dtype.is_floating_point else b("divisor", bottom))
 
 
@@ -80,8 +90,8 @@ lowers(aten.fmod)(functools.partial(_rest, "fmod"))
 @lowers(aten.div)
 def _div(b: Builder, x: Operand, y: Operand, rounding: str | None = None) -> Value:
     if rounding is None:
-        return _direct("div", b, x, y)
-    if rounding == "trunc" and b.result.dtype.is_floating_point and isinstance(y, Value):
+        return _division("div", b, x, y)
+    if rounding == "trunc" and b.result.dtype.is_floating_point and isinstance(y, Value) and y.steps():
         return _direct("trunc", b, _direct("div", b, x, y))  # The quotient is rounded first.
     return _division(f"{rounding}_divide", b, x, y)
 

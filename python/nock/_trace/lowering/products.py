@@ -11,6 +11,12 @@ from nock._trace.lowering.registry import aten, lowers
 from nock._trace.values import ONE, ZERO, Unsupported, Value, compute_type, contiguous_strides
 
 
+def _require_one_type(x: Value, y: Value) -> None:
+    """Eager refuses a mix, but torch's shape functions let it pass."""
+    if x.dtype != y.dtype:
+        raise RuntimeError(f"A matrix product needs one dtype, but got {x.dtype} and {y.dtype}.")
+
+
 def _multiply(b: Builder, x: Value, y: Value) -> Value:
     """Batches of matrices with equal batch sizes."""
     if x.dtype.is_floating_point:
@@ -24,7 +30,8 @@ def _multiply(b: Builder, x: Value, y: Value) -> Value:
 @lowers(aten.matmul, aten.mm.default, aten.bmm.default, aten.mv, aten.dot)
 def _matmul(b: Builder, x: Value, y: Value) -> Value:
     """The result is not yet rounded to the operands' type."""
-    if x.dtype != y.dtype or x.dtype == torch.bool:
+    _require_one_type(x, y)
+    if x.dtype == torch.bool:
         raise Unsupported
     left = x if x.rank > 1 else x.placed(1, 2)
     right = y if y.rank > 1 else y.placed(0, 2)
@@ -50,8 +57,7 @@ def _scaled(b: Builder, value: Value, factor: Number) -> Value:
 def _add_product(
     b: Builder, bias: Value | None, x: Value, y: Value, beta: Number, alpha: Number
 ) -> Value:
-    if bias is not None and bias.dtype != x.dtype:
-        raise Unsupported
+    _require_one_type(x, bias or x)
     result = _scaled(b, _matmul(b, x, y), alpha)
     # With beta 0, torch ignores even a NaN in the bias.
     if bias is None or (isinstance(beta, int | float) and beta == 0):
