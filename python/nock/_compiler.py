@@ -36,7 +36,7 @@ class Compiler:
         self.function = function
         self.expand = Expander()
         self.lock = threading.RLock()
-        """The dispatcher holds this around `compile`, so threads that miss together compile once."""
+        """The dispatcher holds it around `compile`: threads that miss together compile once."""
         self._traces = 0
         self._compiles = 0
         self._reasons: deque[str] = deque(maxlen=_REASONS_KEPT)

@@ -28,7 +28,12 @@ def assert_same(got, wanted, tolerance=None):
             continue
         limit = TOLERANCE.get(other.dtype, 0) if tolerance is None else tolerance
         torch.testing.assert_close(
-            one, other, rtol=limit, atol=limit, equal_nan=True, msg=f"result {position}: {{}}".format
+            one,
+            other,
+            rtol=limit,
+            atol=limit,
+            equal_nan=True,
+            msg=f"result {position}: {{}}".format,
         )
 
 
@@ -51,4 +56,6 @@ def compiled_natively(model, *calls, tolerance=None):
 
 
 def kernels_of(fast):
-    return [line.strip() for line in fast.explain().splitlines() if line.strip().startswith("kernel")]
+    return [
+        line.strip() for line in fast.explain().splitlines() if line.strip().startswith("kernel")
+    ]

@@ -59,15 +59,23 @@ a.index_add_({d}, torch.tensor([0, 0]), a.index_select({d}, torch.tensor([0, 0])
 def make_inputs(seed, growth=0):
     """The same kinds of tensor for any `growth`, which lengthens the axes that are above 1."""
     choose = random.Random(seed)
-    lengths = [choose.choice([0, 1, 1, 2, 2, 3, 4, 6, 16, 18, 35, 64]) for _ in range(choose.randint(1, 3))]
+    lengths = [
+        choose.choice([0, 1, 1, 2, 2, 3, 4, 6, 16, 18, 35, 64]) for _ in range(choose.randint(1, 3))
+    ]
     lengths = [length + growth * (length > 1) for length in lengths]
     generator = torch.Generator().manual_seed(seed)
     inputs = []
     for position in range(3):
         sizes = [1 if position and choose.random() < 0.2 else length for length in lengths]
-        order = choose.sample(range(len(sizes)), len(sizes)) if choose.random() < 0.3 else range(len(sizes))
+        order = (
+            choose.sample(range(len(sizes)), len(sizes))
+            if choose.random() < 0.3
+            else range(len(sizes))
+        )
         x = torch.randint(-3, 4, [sizes[axis] for axis in order], generator=generator)
-        inputs.append(x.to(getattr(torch, choose.choice(TYPES))).movedim(list(range(len(sizes))), list(order)))
+        inputs.append(
+            x.to(getattr(torch, choose.choice(TYPES))).movedim(list(range(len(sizes))), list(order))
+        )
     return inputs
 
 
@@ -91,9 +99,14 @@ def make_program(seed, length=14):
         a = choose.choice(names[-3:] if choose.random() < 0.7 else names)
         axes = range(max(values[a].dim(), 1))
         statement = choose.choice(STATEMENTS).format(
-            d=choose.choice(axes), e=choose.choice(axes), k=choose.randrange(3), dtype=choose.choice(TYPES)
+            d=choose.choice(axes),
+            e=choose.choice(axes),
+            k=choose.randrange(3),
+            dtype=choose.choice(TYPES),
         )
-        line = f"a, b = {a}, {choose.choice(names)}; " + statement.replace("r =", f"v{len(names)} =", 1)
+        line = f"a, b = {a}, {choose.choice(names)}; " + statement.replace(
+            "r =", f"v{len(names)} =", 1
+        )
         try:
             extended = run([*lines, line], make_inputs(seed))
         except (RuntimeError, IndexError, ValueError):
@@ -103,4 +116,6 @@ def make_program(seed, length=14):
         if len(lines) == length:
             break
     returned = [name for name in list(values)[:-1] if choose.random() < 0.25] + [list(values)[-1]]
-    return "def program(v0, v1, v2):\n    " + "\n    ".join([*lines, f"return [{', '.join(returned)}]"])
+    return "def program(v0, v1, v2):\n    " + "\n    ".join(
+        [*lines, f"return [{', '.join(returned)}]"]
+    )

@@ -63,7 +63,11 @@ def test_nested_arguments_and_results():
     def model(pair, *rest, table, label=None, **options):
         total = pair.first + pair.second[0] + table["b"] + sum(rest)
         ordered = collections.OrderedDict(z=total, a=None)
-        return {"sum": [total, (label, 3)], 7: Pair(ordered, total.shape), "max": total.max(0)} | options
+        return {
+            "sum": [total, (label, 3)],
+            7: Pair(ordered, total.shape),
+            "max": total.max(0),
+        } | options
 
     x = torch.randn(4)
     pair = Pair(x, [x + 1])
@@ -90,6 +94,15 @@ def test_plain_arguments_are_told_apart_by_type_and_value():
     for value in values * 2:
         assert fast(torch.ones(2), value)[1] == repr(value)
     assert fast.stats().traces == len(values)
+
+
+def test_a_numpy_argument_and_vmap():
+    def model(x, scale):
+        return torch.vmap(torch.dot)(x, x * torch.from_numpy(scale))
+
+    fast, x, scale = nock.compile(model), torch.randn(3, 4), torch.ones(4).numpy()
+    for scale[0] in (1, 5):
+        assert_same(fast(x, scale), model(x, scale))
 
 
 def test_the_same_tensor_twice():

@@ -72,6 +72,7 @@ def test_mismatched_shapes():
     [
         (lambda x: x if x.sum() > 0 else -x, "depends on the values in a tensor"),
         (lambda x: torch.manual_seed(1) and torch.rand(3), "calls torch.manual_seed"),
+        (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "torch.cond"),
         (lambda x: x.numpy(), "Tensor.numpy"),
         (lambda x: x.to_sparse(), "sparse"),
         (lambda x: x.to("meta"), "on meta"),

@@ -110,7 +110,14 @@ def test_sizes_that_depend_on_the_data():
 def test_numbers_read_from_tensors():
     def model(x, count):
         n, scale = count.item(), x.max().item()
-        return torch.ones(n) * scale, x + n, x[:n] * 2, n + 1, scale, x.histc(3, -9, 9) * (scale / 2)
+        return (
+            torch.ones(n) * scale,
+            x + n,
+            x[:n] * 2,
+            n + 1,
+            scale,
+            x.histc(3, -9, 9) * (scale / 2),
+        )
 
     fast = nock.compile(model)
     for count in (3, 0, 7):

@@ -59,7 +59,9 @@ def test_gathers(instruction_set):
             F.embedding(columns.int().view(-1, 1), x[0]),
         )
 
-    compiled_natively(model, [torch.randn(6, 9, 21), torch.tensor([5, -1, 0]), torch.randint(9, (19,))])
+    compiled_natively(
+        model, [torch.randn(6, 9, 21), torch.tensor([5, -1, 0]), torch.randint(9, (19,))]
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64])

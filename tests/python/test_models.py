@@ -1,5 +1,4 @@
 import pytest
-import torch
 from oracle import agrees, assert_same
 
 import nock

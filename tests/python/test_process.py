@@ -15,7 +15,9 @@ import nock
 
 
 def test_importing_nock_does_not_import_torch():
-    subprocess.run([sys.executable, "-c", "import nock, sys; assert 'torch' not in sys.modules"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import nock, sys; assert 'torch' not in sys.modules"], check=True
+    )
 
 
 def test_code_is_compiled_once_and_then_read_from_disk(tmp_path, monkeypatch):

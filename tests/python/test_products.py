@@ -22,7 +22,13 @@ def test_random_sizes(dtype, instruction_set, threads):
     """One variant serves all sizes above 1, so each costs only its run."""
     fast, sizes = nock.compile(products), random.Random(0)
     cases = [[sizes.randint(2, most) for most in (40, 150, 230)] for _ in range(40)]
-    for rows, columns, depth in [*cases, (1, 37, 101), (1, 5000, 64), (413, 70, 33), (130, 24, 2500)]:
+    for rows, columns, depth in [
+        *cases,
+        (1, 37, 101),
+        (1, 5000, 64),
+        (413, 70, 33),
+        (130, 24, 2500),
+    ]:
         x, weight = torch.randn(rows, depth), torch.randn(columns, depth) / math.sqrt(depth)
         operands = [t.to(dtype) for t in (x, weight, torch.randn(columns))]
         exact = [y.to(dtype) for y in products(*(t.double() for t in operands))]
@@ -103,7 +109,9 @@ def test_attention_masks():
     added[0], added[1, :4], added[2, 1] = -math.inf, -math.inf, math.nan
     padding = torch.tensor([[True] * 5 + [False] * 4, [False] * 9])[:, None, None]
     masks = (added, padding, torch.rand(6, 1) > 0.5, torch.randn(9, 6).T)
-    compiled_natively(F.scaled_dot_product_attention, *([*attention_inputs(6, 9), m] for m in masks))
+    compiled_natively(
+        F.scaled_dot_product_attention, *([*attention_inputs(6, 9), m] for m in masks)
+    )
 
 
 def test_grouped_and_broadcast_heads():

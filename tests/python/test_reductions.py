@@ -26,7 +26,10 @@ def test_every_choice_of_axes(dims):
         )
 
     compiled_natively(
-        model, [torch.randn(3, 5, 37)], [torch.randn(18, 2, 4)], [torch.randn(19, 7, 3).permute(2, 0, 1)]
+        model,
+        [torch.randn(3, 5, 37)],
+        [torch.randn(18, 2, 4)],
+        [torch.randn(19, 7, 3).permute(2, 0, 1)],
     )
 
 

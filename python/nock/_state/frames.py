@@ -9,9 +9,9 @@ import types
 from typing import Any
 
 import torch
+
 from nock._errors import TraceError
 from nock._native import read_state_field
-
 from nock._state.bytecode import REFLECTION, CodeUses, Operand, analyze
 from nock._state.libraries import is_library_namespace
 from nock._state.places import MISSING, Sequence, random_draw_error
@@ -120,6 +120,11 @@ class FrameListener:
                 f"The model calls torch.{code.co_name}, which cannot be replayed. "
                 "Seed the generator outside the model."
             )
+        if code is torch.compile.__code__ and "_higher_order_ops" in _caller_file(frame):
+            raise TraceError(
+                "The model uses torch.cond, or another operator that takes functions, on tensors. "
+                "Use torch.where, or move that code outside nock.compile."
+            )
         if module not in ("random", "copy", "queue", "os") or not code.co_argcount:
             return
         subject = frame.f_locals.get(code.co_varnames[0])
@@ -181,3 +186,7 @@ def _stored_attribute(owner: object, name: str) -> object:
             if name in table:
                 return table[name]
     return MISSING
+
+
+def _caller_file(frame: types.FrameType) -> str:
+    return frame.f_back.f_code.co_filename if frame.f_back else ""

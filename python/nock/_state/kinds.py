@@ -13,8 +13,8 @@ from collections import OrderedDict, deque
 from typing import Any
 
 import torch
-from nock._errors import TraceError
 
+from nock._errors import TraceError
 from nock._state.bytecode import analyze
 from nock._state.libraries import is_library_namespace
 from nock._state.places import Array, Collection, Members, RandomState, Sequence

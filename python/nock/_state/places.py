@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import torch
+
 from nock._errors import TraceError
 from nock._native import StateGuard, apply_state_writes, read_state_field
 from nock._native import StateWriteKind as Kind
-
 from nock._state.uses import ANY_NAME, APPEND, CHANGE, LOAD, MUTATE, PUT, READ, STORE
 
 MISSING = object()

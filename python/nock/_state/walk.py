@@ -15,9 +15,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+
 from nock._errors import TraceError
 from nock._native import read_state_field
-
 from nock._state import kinds
 from nock._state.bytecode import analyze
 from nock._state.libraries import is_library_class, is_library_namespace

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager
 from typing import Self
 
 import torch
+
 from nock._errors import TraceError
 from nock._native import FrameHook, StateGuard
-
 from nock._state import kinds
 from nock._state.frames import REPORTED_BUILTINS, FrameListener
 from nock._state.places import MISSING, Table, Write

@@ -45,7 +45,7 @@ def _update_a_clone(in_place: OpOverload) -> Decomposition:
     return lambda tensor, *args, **kwargs: in_place(tensor.clone(), *args, **kwargs)
 
 
-for _in_place in (
+for _update in (
     aten.copy_.default,
     aten.index_add_.default,
     aten.index_copy_.default,
@@ -56,7 +56,7 @@ for _in_place in (
     aten.scatter_.value,
     aten.scatter_add_.default,
 ):
-    _OWN[schemas.out_of_place(_in_place)] = _update_a_clone(_in_place)
+    _OWN[schemas.out_of_place(_update)] = _update_a_clone(_update)
 
 
 def _write_to_view_of_clone(view: OpOverload) -> Decomposition:
@@ -132,7 +132,7 @@ def find_decomposition(
 ) -> Decomposition | None:
     if func in _OWN:
         return _OWN[func]
-    if torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), _COMPOSITE):
+    if torch._C._dispatch_has_kernel_for_dispatch_key(func._name, _COMPOSITE):
         return functools.partial(_composite, func)
     operands = schemas.leaves([args, list(kwargs.values())])
     if all(is_native(leaf.dtype) for leaf in operands if isinstance(leaf, Tensor)):

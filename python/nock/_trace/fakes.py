@@ -34,7 +34,8 @@ def new_fake_mode() -> FakeTensorMode:
     )
     # Without fallback kernels, an operator that has no shape function is an error. With them, it
     # would run on zeros, and the sizes of that one result would be taken as true.
-    return FakeTensorMode(shape_env=shapes, allow_fallback_kernels=False)
+    mode: FakeTensorMode = FakeTensorMode(shape_env=shapes, allow_fallback_kernels=False)
+    return mode
 
 
 def check_supported(tensor: Tensor, name: str) -> None:

@@ -89,7 +89,7 @@ class GraphMaker:
         if isinstance(lowered, Update):
             self._apply(operation.written[0].storage, lowered)
             return
-        made = lowered if isinstance(lowered, tuple) else (lowered,)
+        made = (lowered,) if isinstance(lowered, Value) else lowered
         for view, wanted, value in zip(results, self._builder.results, made, strict=True):
             base = self._conform(value, wanted, first_new).base
             # Two results never share a node: one of them may be written to.

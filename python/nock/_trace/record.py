@@ -17,7 +17,7 @@ class Storage:
 
 
 class View(NamedTuple):
-    """A tensor at one moment. Every view operator, whatever its name, comes down to one of these."""
+    """A tensor at one moment. Every view operator comes down to one of these."""
 
     storage: Storage
     dtype: torch.dtype

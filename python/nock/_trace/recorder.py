@@ -78,6 +78,8 @@ class Recorder(TorchDispatchMode):
         """The stand-in for a real tensor. Anything else is returned as it is."""
         if not isinstance(value, Tensor) or isinstance(value, FakeTensor):
             return value
+        if torch._C._functorch.is_functorch_wrapped_tensor(value):
+            return value  # `vmap` unwraps it before an operator runs.
         if id(value) not in self.inputs:
             with torch._C.DisableTorchFunction():
                 self._add_input(value, name or "a tensor of the model", symbolic)
@@ -117,7 +119,7 @@ class Recorder(TorchDispatchMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        with self.unwatched:
+        with self.unwatched, torch._C.DisableTorchFunction():
             if func is aten.lift_fresh.default:
                 return self._lift(args[0])
             args = map_leaves(self.fake_of, args)
@@ -142,7 +144,9 @@ class Recorder(TorchDispatchMode):
         source = self.view_of(self.fake_of(constant, "a constant"))
         # Made this way, a single number stays known to the trace, so code may branch on it.
         result: Tensor = aten.lift_fresh_copy.default(constant)
-        results = [self._register(result, Storage())]
+        is_borrowed = not constant.untyped_storage().resizable()
+        storage = Storage(read_only_because="a NumPy array" if is_borrowed else None)
+        results = [self._register(result, storage)]
         self.operations.append(Operation(aten.clone.default, [source, None], results=results))
         return result
 

@@ -63,7 +63,8 @@ class Recipe:
         parts = containers.split(value) or containers.split_by_attribute(value)
         if parts is None:
             raise TraceError(
-                f"The model returns or keeps a new {type(value).__name__}, which Nock cannot rebuild."
+                f"The model returns or keeps a new {type(value).__name__}, "
+                "which Nock cannot rebuild."
             )
         children = tuple(self.add(child, depth + 1) for child in parts.children)
         if type(value) in (tuple, list, dict):

@@ -134,9 +134,8 @@ def _trace(
     maker = GraphMaker(recorder.fake_mode.shape_env)
     for given in recorder.inputs.values():
         if not same_layout(given.seen_as, recorder.view_of(given.fake)):
-            raise TraceError(
-                f"The model changes the sizes, strides or storage of {given.raw.storage.input_name}."
-            )
+            name = str(given.raw.storage.input_name)
+            raise TraceError(f"The model changes the sizes, strides or storage of {name}.")
         maker.add_input(given.raw)
     maker.add_operations(recorder.operations)
     for output in recipe.outputs:

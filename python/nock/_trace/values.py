@@ -1,6 +1,7 @@
 """Tensors of the graph that is being built, with views that cost nothing until they are used."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -120,10 +121,7 @@ class Value:
     def merge_axes(self, start: int, end: int) -> Self | None:
         """With the axes from `start` up to `end` as one, if their strides allow it."""
         steps = self.permute(range(start, end)).steps()
-        if any(
-            outer[1] != size * stride
-            for outer, (size, stride) in zip(steps, steps[1:], strict=False)
-        ):
+        if any(outer[1] != size * stride for outer, (size, stride) in itertools.pairwise(steps)):
             return None
         return self.strided(
             [*self.sizes[:start], product(self.sizes[start:end]), *self.sizes[end:]],

@@ -1,5 +1,6 @@
 """Gathers and scatters. Each is a view that puts the indexed axes last, and one primitive."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from nock._trace.lowering.registry import Update, aten, lowers
 from nock._trace.values import ONE, ZERO, Unsupported, Value
 
 Indexed = tuple[Value, list[Value]]
-"""A view whose leading axes are those of the picked elements, and an index for each further axis."""
+"""A view whose first axes are those of the picked elements, and an index for each other axis."""
 
 
 def _long(b: Builder, index: Value) -> Value:
@@ -128,4 +129,4 @@ def _scatter_along(
     return _scatter(indexed, values, accumulates=accumulates)
 
 
-lowers(aten.scatter_add_.default)(lambda *arguments: _scatter_along(*arguments, accumulates=True))
+lowers(aten.scatter_add_.default)(functools.partial(_scatter_along, accumulates=True))

@@ -91,7 +91,12 @@ lowers(aten.fmod)(functools.partial(_rest, "fmod"))
 def _div(b: Builder, x: Operand, y: Operand, rounding: str | None = None) -> Value:
     if rounding is None:
         return _division("div", b, x, y)
-    if rounding == "trunc" and b.result.dtype.is_floating_point and isinstance(y, Value) and y.steps():
+    if (
+        rounding == "trunc"
+        and b.result.dtype.is_floating_point
+        and isinstance(y, Value)
+        and y.steps()
+    ):
         return _direct("trunc", b, _direct("div", b, x, y))  # The quotient is rounded first.
     return _division(f"{rounding}_divide", b, x, y)
 
