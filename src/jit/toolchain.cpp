@@ -36,7 +36,7 @@ using Strings = std::vector<std::string>;
 constexpr const char* kSeparateInlineVariables = "-fno-gnu-unique";
 
 /// A compiler that refuses a flag names it. Any other failure is left for the real run to report.
-bool accepts_flag(const Compiler& compiler, const char* flag, const fs::path& scratch) {
+bool accepts_flag(const Compiler& compiler, const std::string& flag, const fs::path& scratch) {
   Strings command = compiler.command;
   command.insert(command.end(), {flag, "-E", "-x", "c++", "/dev/null"});
   return run_process(command, scratch).output.find(flag) == std::string::npos;
@@ -58,7 +58,7 @@ std::string recipe_key(const Source& source, const Compiler& compiler) {
   Hash hash;
   hash.add(NOCK_VERSION).add(compiler.identity).add(include_directory().native());
   hash.add(source.text).add_list(source.compile_flags).add_list(source.link_flags);
-  hash.add(source.dependency_versions);
+  hash.add(source.dependency_versions).add_list(source.flags_if_accepted);
   for (const char* name : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
     hash.add(environment_variable(name).value_or(""));
   }
@@ -121,6 +121,9 @@ Compilation compile(const Source& source, const Compiler& compiler, const std::s
   append({"-std=c++20", "-fPIC", "-shared", "-I", include_directory()});
   if (accepts_flag(compiler, kSeparateInlineVariables, folder)) append({kSeparateInlineVariables});
   append(source.compile_flags);
+  for (const std::string& flag : source.flags_if_accepted) {
+    if (accepts_flag(compiler, flag, folder)) append({flag});
+  }
   append({"-MMD", "-MF", rule, "-MT", "library", input, "-o", output});
   append(source.link_flags);
   log(LogLevel::kInfo, "running ", join(command, " "));

@@ -19,6 +19,8 @@ struct Source {
   std::string dependency_versions;
   /// Shown on standard error if the compiler has to run. Empty for quick builds.
   std::string progress_message;
+  /// Compile flags that only some compilers know, and only those need.
+  std::vector<std::string> flags_if_accepted = {};
 };
 
 struct Built {

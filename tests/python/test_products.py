@@ -48,6 +48,7 @@ def test_random_sizes(dtype, instruction_set, threads):
         ((40, 9), (9, 1)),
         ((0, 7), (7, 4)),
         ((5, 0), (0, 4)),
+        ((1, 0), (0, 1)),
     ],
 )
 def test_matmul_shapes(left, right):

@@ -28,6 +28,9 @@ jit::Source kernel_source(const std::string& text) {
                           "-fno-strict-aliasing",
                           "-fvisibility=hidden",
                           "-Wno-psabi"};
+  // With AVX-512, GCC 12.2 initialises a struct of four integers {x, x, x, 0} as {x, x, x, x} when
+  // it may use one wide move for it.
+  source.flags_if_accepted = {"-mmove-max=128", "-mstore-max=128"};
   return source;
 }
 
