@@ -46,7 +46,7 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include/nock" "${PROJECT_BINARY_DIR}/inc
 install(DIRECTORY include/nock "${PROJECT_BINARY_DIR}/include/dlpack" DESTINATION nock/include)
 
 file(GLOB bindings CONFIGURE_DEPENDS python/bindings/*.cpp)
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
+nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${bindings})
 target_include_directories(_native PRIVATE python/nock)
 target_compile_options(_native PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(_native PRIVATE nock)

@@ -48,7 +48,8 @@ class Library : public OperatorLibrary {
     void call(std::span<const Argument> arguments, std::vector<Tensor>& results) const override {
       const Tensor& x = *std::get<const Tensor*>(arguments[0].value);
       std::vector<float> kept;
-      for (const float value : std::span(reinterpret_cast<float*>(x.memory.data), x.layout.size[0])) {
+      for (const float value :
+           std::span(reinterpret_cast<float*>(x.memory.data), x.layout.size[0])) {
         if (value > std::get<double>(arguments[1].value)) kept.push_back(value);
       }
       results.push_back({host.allocate(4 * std::ssize(kept)), {kF32, 1, {std::ssize(kept)}, {1}}});

@@ -59,6 +59,20 @@ NOCK_INLINE Block share_block(const Call& call, i64 rows, i64 columns, i64 unit 
   return {{0, rows}, share(call, columns, unit)};
 }
 
+/// Calls `body(rows, columns)` for each tile of `block`. A loop that reads across rows then finds
+/// each cache line still there when the next row needs it.
+template <class Body>
+NOCK_INLINE void for_each_tile(Block block, Body body) {
+  constexpr i64 kRows = 128;
+  constexpr i64 kColumns = 32;
+  for (i64 row = block.rows.begin; row < block.rows.end; row += kRows) {
+    for (i64 column = block.columns.begin; column < block.columns.end; column += kColumns) {
+      body(Range{row, minimum(row + kRows, block.rows.end)},
+           Range{column, minimum(column + kColumns, block.columns.end)});
+    }
+  }
+}
+
 /// Calls `body(i, lanes)` for each vector of `N` in `range`. Its size is a multiple of `kMultiple`;
 /// where that rules out a last, partial vector, no code is made for one.
 template <int N, i64 kMultiple = 1, class Body>

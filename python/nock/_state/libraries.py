@@ -7,7 +7,9 @@ import functools
 import sys
 import sysconfig
 
-_LIBRARIES = frozenset({"nock", "numpy", "sympy", "torch", "typing_extensions"})
+_LIBRARIES = frozenset(
+    {"mpmath", "nock", "numpy", "sympy", "torch", "torchgen", "typing_extensions"}
+)
 
 # These keep no state of their own, but read the user's on the user's behalf.
 _WATCHED_PACKAGES = ("torch.nn.", "torch.ao.nn.", "torch.distributions.")

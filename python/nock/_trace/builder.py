@@ -10,11 +10,12 @@ from torch.utils._sympy import functions
 
 from nock._native import Expr, Graph
 from nock._trace.sizes import SizeTranslator
-from nock._trace.values import ONE, ZERO, Unsupported, Value, compute_type, graph_type
+from nock._trace.values import ONE, ZERO, Unsupported, Value, compute_type, graph_type, product
 
 Number = bool | int | float | torch.SymInt | torch.SymFloat | torch.SymBool
 Operand = Value | Number | Expr
 
+_LONG_ROW = 256
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal")
 _FLOAT_FORMULAS = {
     sympy.Add: "add",
@@ -157,6 +158,13 @@ class Builder:
 
     def reduce(self, name: str, value: Value, axes: Sequence[int]) -> Value:
         """The reduced axes stay, with size 1."""
+        stepped = [axis for axis in axes if value.sizes[axis] != ONE]
+        if len(stepped) == len(value.steps()) > 1:
+            # Threads share the elements of a result, so one of a single element takes two steps.
+            outermost = max(stepped, key=lambda axis: self.graph.estimate(value.strides[axis]))
+            inner = [axis for axis in stepped if axis != outermost]
+            if self.graph.estimate(product(value.sizes[axis] for axis in inner)) >= _LONG_ROW:
+                value = self.add(name, [value], inner)
         return self.add(name, [value], list(axes))
 
     def copy(self, value: Value, like: Value | None = None) -> Value:

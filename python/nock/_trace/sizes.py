@@ -37,7 +37,9 @@ class SizeTranslator:
         self._graph = graph
         self._shapes = shapes
         self._known: dict[sympy.Basic, Expr] = {}
-        self._hints = shapes.backed_var_to_val if hasattr(shapes, "backed_var_to_val") else shapes.var_to_val
+        self._hints = (
+            shapes.backed_var_to_val if hasattr(shapes, "backed_var_to_val") else shapes.var_to_val
+        )
 
     def __call__(self, size: int | torch.SymInt | torch.SymBool) -> Expr:
         return Expr(int(size)) if isinstance(size, int) else self.translate(size.node.expr)

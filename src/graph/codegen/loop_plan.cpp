@@ -192,6 +192,12 @@ LoopPlan::LoopPlan(const LoopNest& nest, const Symbols& symbols)
     : first_inner(nest.has(Op::kProduct) ? nest.depth() : nest.split().value_or(nest.depth())),
       vector_loop(choose_vector_loop(nest, symbols)) {
   row_loops = vector_loop >= 0 ? std::min(vector_loop, first_inner) : first_inner;
+  if (!nest.split() && !nest.is_ordered() && row_loops > 0) {
+    is_tiled = std::ranges::any_of(nest.terms(), [&](const Term& term) {
+      const Expr step = step_of(term, vector_loop);
+      return term.buffer >= 0 && step_of(term, row_loops - 1) == 1 && step != 0 && step != 1;
+    });
+  }
   Planner planner(nest, *this);
   planner.place_terms(nest.is_ordered());
   planner.fill_passes();

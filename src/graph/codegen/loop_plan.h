@@ -36,6 +36,8 @@ struct LoopPlan {
   int row_loops;
   int first_inner;
   int vector_loop;  ///< -1 for scalar code.
+  /// Whether rows and columns are walked in tiles, because some access is transposed.
+  bool is_tiled = false;
   /// The type whose vectors fill a register.
   DType widest = kF32;
   std::vector<Placement> terms;

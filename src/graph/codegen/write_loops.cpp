@@ -66,7 +66,11 @@ class LoopWriter {
     const std::string rows = formula(product_of(row_lengths));
     if (!nest_.has(Op::kProduct)) {
       const Expr width = plan_.has_columns() ? lengths()[plan_.vector_loop] : 1;
-      if (width.is_constant() && width.constant_term() <= kShortRow) {
+      if (plan_.is_tiled) {
+        code_.open(concat("for_each_tile(share_block(call, ", rows, ", ", formula(width),
+                          "), [&](Range rows, Range columns) NOCK_INLINE_LAMBDA"),
+                   "});");
+      } else if (width.is_constant() && width.constant_term() <= kShortRow) {
         code_.line("const Range rows = share(call, ", rows, ");");
         if (plan_.has_columns()) code_.line("const Range columns{0, ", width, "};");
       } else {

@@ -11,8 +11,9 @@ namespace {
 /// The least work that is worth a thread of its own: it pays for a barrier, and for the trip of its
 /// operands between caches.
 constexpr std::int64_t kPicosecondsPerPart = 500'000;
-/// What starting and ending a parallel region costs.
-constexpr std::int64_t kPicosecondsPerRegion = 2'000'000;
+/// What a parallel region must be expected to save. Starting and ending one takes about a third of
+/// this, and the estimates are high for weights that stay in cache.
+constexpr std::int64_t kPicosecondsPerRegion = 6'000'000;
 constexpr std::int64_t kBriefPicoseconds = 20'000'000;
 constexpr std::int64_t kMostParts = 1024;
 

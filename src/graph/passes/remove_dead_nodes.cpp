@@ -17,8 +17,8 @@ Graph remove_dead_nodes(const Graph& graph) {
   for (ValueId value = graph.size() - 1; value >= 0; --value) {
     const Kind kind = graph[value].kind();
     // A call may draw random numbers or raise, so it runs even if nothing reads its results.
-    live[value] = live[value] || is_input_memory[value] || kind == Kind::kCall ||
-                  kind == Kind::kUpdated;
+    live[value] =
+        live[value] || is_input_memory[value] || kind == Kind::kCall || kind == Kind::kUpdated;
     if (kind == Kind::kItem) live[value] = true;
     for (const SymbolId id : symbols_given_by(graph[value])) {
       if (!graph.symbols().all()[id].hint) live[value] = true;

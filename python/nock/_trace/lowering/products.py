@@ -20,6 +20,9 @@ def _require_one_type(x: Value, y: Value) -> None:
 def _multiply(b: Builder, x: Value, y: Value) -> Value:
     """Batches of matrices with equal batch sizes."""
     if x.dtype.is_floating_point:
+        if y.sizes[-1] == ONE and x.sizes[-2] != ONE:
+            # One row by many columns fills the vectors that one column would leave idle.
+            return _multiply(b, y.transposed(), x.transposed()).transposed()
         return b.add("matmul", [x, y], dtype=compute_type(x.dtype))
     batch = list(range(x.rank - 2))
     rows = b.widen(x).permute([*batch, -2, None, -1])
