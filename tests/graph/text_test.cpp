@@ -13,7 +13,7 @@ constexpr std::string_view kEverySyntax = R"(symbol s0 minimum 2 hint 5
 symbol s1 minimum 0
 guard (2 <= s0)
 guard (0 <= s1)
-guard (floor_divide(s0, 2) != -3)
+guard (floor_divide(s0, 2) != 3)
 %0 = input("a \"quoted\" \\ name") : bf16[s0, 4]{1, s0}
 %1 = cast(%0, f32) : f32[s0, 4]
 %2 = constant(float(-inf)) : f32[]

@@ -138,9 +138,8 @@ class KernelWriter {
     const Expr& depth = query.sizes.back();
     const Expr& value_depth = node.type.sizes.back();
 
-    std::vector<std::string> matrices;
-    for (const ValueId operand : node.operands) matrices.push_back(matrix(operand));
-    matrices.resize(4, "{}");
+    std::vector<std::string> matrices(4, "{}");
+    std::ranges::transform(node.operands, matrices.begin(), [&](ValueId id) { return matrix(id); });
     matrices.push_back(matrix(step_.node));
     const bool has_mask = node.operands.size() == 4;
     write_locate(concat("Head<", query.dtype, ", ",
