@@ -24,6 +24,8 @@ enum Tag : std::uint8_t {
   kDict,
   kExpanded,
   kIdentity,
+  kAttributes,
+  kBranch,
 };
 
 TensorHeader header_at(const std::int64_t* words) {
@@ -45,6 +47,7 @@ void Arguments::add(std::int64_t tag, std::int64_t value) {
 }
 
 void Arguments::read(const PythonCall& call, std::int64_t settings, nb::handle expand) {
+  release();
   expand_ = expand;
   used_ = 0;
   headers_.clear();
@@ -60,12 +63,26 @@ void Arguments::read(const PythonCall& call, std::int64_t settings, nb::handle e
   }
 }
 
+void Arguments::add_branch(std::int64_t variant, std::int64_t answer) {
+  add(kBranch, variant);
+  add(kInteger, answer);
+}
+
+void Arguments::add_bytes(Memory memory, std::int64_t count) {
+  const TensorHeader header{0, 0, 1, {kDLUInt, 8}, 0};
+  std::memcpy(reserve(kHeaderWords), &header, sizeof header);
+  headers_.push_back(used_);
+  used_ += kHeaderWords;
+  add(count, 1);
+  memory_.push_back(memory);
+}
+
 void Arguments::release() {
   tensors_.clear();
   objects_.clear();
 }
 
-bool Arguments::read_tensor(PyObject* object) {
+bool Arguments::read_tensor(PyObject* object, int depth) {
   Memory memory;
   const int count = bridge().describe(object, reserve(kMostTensorWords), memory);
   if (count == 0) return false;
@@ -79,6 +96,11 @@ bool Arguments::read_tensor(PyObject* object) {
   used_ += count;
   tensors_.push_back(nb::borrow(object));
   memory_.push_back(memory);
+  if (PyObject** attributes = _PyObject_GetDictPtr(object); attributes && *attributes) {
+    if (PyDict_GET_SIZE(*attributes) == 0) return true;
+    add(kAttributes, 0);
+    read_value(*attributes, depth + 1);
+  }
   return true;
 }
 
@@ -93,7 +115,7 @@ void Arguments::read_text(PyObject* text) {
 }
 
 void Arguments::read_value(PyObject* object, int depth) {
-  if (read_tensor(object)) return;
+  if (read_tensor(object, depth)) return;
   if (depth >= kMaxNesting) {
     fail(ErrorKind::kValue, "the arguments are nested more than ", kMaxNesting, " deep");
   }

@@ -27,6 +27,10 @@ class Arguments {
   /// container. It gives a token for the object's shape and its children, or None if the object is
   /// to be known by its identity.
   void read(const PythonCall& call, std::int64_t settings, nanobind::handle expand);
+  /// Marks the rest of a call, after the variant with this number has given `answer`.
+  void add_branch(std::int64_t variant, std::int64_t answer);
+  /// Appends an input that has no Python object.
+  void add_bytes(Memory memory, std::int64_t count);
   /// Drops the references that `read` took.
   void release();
 
@@ -35,6 +39,8 @@ class Arguments {
   std::vector<std::int64_t> structure() const;
   std::vector<Layout> layouts() const;
 
+  /// How many inputs there are: the tensors, then the blocks of bytes.
+  std::size_t count() const { return headers_.size(); }
   /// Each tensor once, in order of first appearance.
   const std::vector<nanobind::object>& tensors() const { return tensors_; }
   /// Objects whose address is in the key.
@@ -46,7 +52,7 @@ class Arguments {
   std::int64_t* reserve(std::size_t count);
   void add(std::int64_t tag, std::int64_t value);
   void read_value(PyObject* object, int depth);
-  bool read_tensor(PyObject* object);
+  bool read_tensor(PyObject* object, int depth);
   void read_text(PyObject* text);
   void read_other(PyObject* object, int depth);
 

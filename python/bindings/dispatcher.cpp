@@ -1,10 +1,14 @@
 #include "dispatcher.h"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "base/log.h"
+#include "handoff.h"
 #include "loaded_bridge.h"
 
 namespace nb = nanobind;
@@ -12,7 +16,9 @@ namespace nb = nanobind;
 namespace nock::python {
 namespace {
 
-constexpr std::size_t kMaxVariants = 64;
+/// For the start of a call, and for each branch of each variant.
+constexpr int kMaxSiblings = 64;
+constexpr std::size_t kMaxVariants = 1024;
 constexpr std::size_t kMaxPlans = 1024;
 
 /// Holds a `threading.RLock`, whose wait releases the GIL and heeds Ctrl-C.
@@ -29,22 +35,6 @@ class PythonLock {
   nb::object release_;
 };
 
-/// Keeps the inputs' memory alive while other threads, which may replace a weight, can run.
-class RetainedMemory {
- public:
-  explicit RetainedMemory(std::span<const Memory> inputs) : inputs_(inputs) {
-    for (const Memory& input : inputs_) bridge().retain(input.storage);
-  }
-  RetainedMemory(const RetainedMemory&) = delete;
-  RetainedMemory& operator=(const RetainedMemory&) = delete;
-  ~RetainedMemory() {
-    for (const Memory& input : inputs_) bridge().release(input.storage);
-  }
-
- private:
-  std::span<const Memory> inputs_;
-};
-
 }  // namespace
 
 /// What one call in flight needs for itself.
@@ -52,6 +42,9 @@ struct Dispatcher::Frame {
   explicit Frame(op::PlanCache<CallPlan>& cache) : plans(cache), executor(bridge()) {}
 
   Arguments arguments;
+  Handoff handoff;
+  /// The inputs' memory, while other threads, which may replace a weight, can run.
+  RetainedStorages retained;
   op::PlanCache<CallPlan>::Reader plans;
   graph::Executor executor;
   std::shared_ptr<Variant> variant;
@@ -72,6 +65,8 @@ class Dispatcher::Lease {
   ~Lease() {
     frame_->executor.release_outputs();
     frame_->arguments.release();
+    frame_->handoff.release();
+    frame_->retained.release();
     frame_->inputs.clear();
     frame_->made.clear();
     frame_->variant.reset();
@@ -104,12 +99,26 @@ nb::object Dispatcher::call(const PythonCall& call) {
   }
   const Lease lease(*this);
   Frame& frame = *lease;
+  for (;;) {
+    read_inputs(frame, call, settings);
+    const CallPlan* plan = find_cached(frame);
+    if (plan == nullptr) plan = find_variant(frame, nullptr);
+    if (plan == nullptr) plan = compile(frame, call);
+    frame.variant->last_used = ++clock_;
+    run(frame, *plan->plan);
+    if (!frame.variant->ends_at_branch()) return finish(frame);
+    frame.handoff.take(frame.executor, std::move(frame.variant));
+  }
+}
+
+void Dispatcher::read_inputs(Frame& frame, const PythonCall& call, std::int64_t settings) {
   frame.arguments.read(call, settings, expand_);
-  const CallPlan* plan = find_cached(frame);
-  if (plan == nullptr) plan = find_variant(frame, nullptr);
-  if (plan == nullptr) plan = compile(frame, call);
-  frame.variant->last_used = ++clock_;
-  return run(frame, *plan->plan);
+  const Handoff& handoff = frame.handoff;
+  if (!handoff.from()) return;
+  frame.arguments.add_branch(handoff.from()->number(), handoff.answer());
+  for (std::size_t at = 0; at < handoff.blocks().size(); ++at) {
+    frame.arguments.add_bytes(handoff.blocks()[at], handoff.byte_counts()[at]);
+  }
 }
 
 const Dispatcher::CallPlan* Dispatcher::find_cached(Frame& frame) {
@@ -144,8 +153,7 @@ const Dispatcher::CallPlan* Dispatcher::compile(Frame& frame, const PythonCall& 
   const PythonLock lock(compiler_.attr("lock"));
   const auto search = [&](std::string& why) {
     // Other threads ran meanwhile, and may have compiled this or moved an argument's memory.
-    frame.arguments.release();
-    frame.arguments.read(call, bridge().settings(), expand_);
+    read_inputs(frame, call, bridge().settings());
     return find_variant(frame, &why);
   };
   std::string why;
@@ -160,10 +168,16 @@ const Dispatcher::CallPlan* Dispatcher::compile(Frame& frame, const PythonCall& 
     for (const nb::handle name : nb::handle(call.keywords)) keywords[name] = nb::handle(*value++);
   }
   for (const nb::object& tensor : frame.arguments.tensors()) tensors.append(tensor);
+  const Variant* parent = frame.handoff.from().get();
+  nb::object handoff = nb::none();
+  if (parent != nullptr) {
+    handoff = nb::make_tuple(parent->traced(), frame.handoff.answer(), frame.handoff.byte_counts());
+  }
   auto variant = std::make_shared<Variant>(
-      compiler_.attr("compile")(nb::tuple(positional), keywords, tensors, why), frame.arguments);
+      compiler_.attr("compile")(nb::tuple(positional), keywords, tensors, handoff, why),
+      frame.arguments, parent);
   variant->last_used = ++clock_;
-  if (variants_.size() >= kMaxVariants) evict_coldest();
+  make_room_for(*variant);
   variants_.push_back(std::move(variant));
 
   if (const CallPlan* plan = search(why)) return plan;
@@ -171,39 +185,51 @@ const Dispatcher::CallPlan* Dispatcher::compile(Frame& frame, const PythonCall& 
        "the model or its arguments changed while it was being compiled: ", why);
 }
 
-void Dispatcher::evict_coldest() {
-  log(LogLevel::kWarning, "a model needed more than ", kMaxVariants,
-      " variants, so the least recently used one is dropped; explain() says why each was compiled");
-  const auto coldest = std::ranges::min_element(variants_, {}, &Variant::last_used);
-  const std::shared_ptr<Variant> dropped = std::move(*coldest);
-  variants_.erase(coldest);
+void Dispatcher::make_room_for(const Variant& added) {
+  const auto is_sibling = [&](const auto& variant) { return variant->parent() == added.parent(); };
+  const bool is_crowded = std::ranges::count_if(variants_, is_sibling) >= kMaxSiblings;
+  if (!is_crowded && variants_.size() < kMaxVariants) return;
+  log(LogLevel::kWarning, "a model has too many variants, so the least recently used one is ",
+      "dropped; explain() says why each was compiled");
+  const auto coldness = [&](const auto& variant) {
+    return std::pair(is_crowded && !is_sibling(variant), variant->last_used);
+  };
+  // What follows a dropped variant goes with it. A variant always comes after its parent.
+  const std::int64_t coldest = (*std::ranges::min_element(variants_, {}, coldness))->number();
+  std::set<std::int64_t> dropped;
+  const std::vector<std::shared_ptr<Variant>> before = std::exchange(variants_, {});
+  for (const std::shared_ptr<Variant>& variant : before) {
+    if (variant->number() == coldest || dropped.contains(variant->parent())) {
+      dropped.insert(variant->number());
+    } else {
+      variants_.push_back(variant);
+    }
+  }
   plans_.clear();
   for (const auto& frame : idle_frames_) frame->plans = op::PlanCache<CallPlan>::Reader(plans_);
 }
 
-nb::object Dispatcher::run(Frame& frame, const graph::Plan& plan) {
-  Variant& variant = *frame.variant;
-  if (variant.needs_input_objects()) {
+void Dispatcher::run(Frame& frame, const graph::Plan& plan) {
+  if (frame.variant->needs_input_objects()) {
     frame.inputs = frame.arguments.tensors();
-    for (PyObject* weight : variant.weights()) frame.inputs.push_back(nb::borrow(weight));
+    frame.inputs.resize(frame.arguments.count());  // What is handed over has no objects.
+    for (PyObject* weight : frame.variant->weights()) frame.inputs.push_back(nb::borrow(weight));
     for (const int input : plan.program->written_inputs) {
-      bridge().mark_written(frame.inputs[input].ptr());
+      if (frame.inputs[input].is_valid()) bridge().mark_written(frame.inputs[input].ptr());
     }
   }
-  const std::span<const Memory> inputs = frame.arguments.memory();
-  std::optional<RetainedMemory> retained;
-  if (plan.is_brief) {
-    frame.executor.run(plan, inputs);
-  } else {
-    retained.emplace(inputs);
-    const nb::gil_scoped_release unlocked;
-    frame.executor.run(plan, inputs);
-  }
-  variant.recipe().make(frame.executor, frame.inputs, frame.made);
+  if (plan.is_brief) return frame.executor.run(plan, frame.arguments.memory());
+  frame.retained.keep(frame.arguments.memory());
+  const nb::gil_scoped_release unlocked;
+  frame.executor.run(plan, frame.arguments.memory());
+}
+
+nb::object Dispatcher::finish(Frame& frame) {
+  frame.variant->recipe().make(frame.executor, frame.inputs, frame.made);
   // A trace on another thread would take these writes for its own.
   std::optional<PythonLock> lock;
-  if (variant.writes_state()) lock.emplace(compiler_.attr("lock"));
-  return variant.finish(frame.made);
+  if (frame.variant->writes_state()) lock.emplace(compiler_.attr("lock"));
+  return frame.variant->finish(frame.made);
 }
 
 nb::list Dispatcher::variants() const {

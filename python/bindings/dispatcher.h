@@ -9,7 +9,8 @@
 
 namespace nock::python {
 
-/// Takes a call from its arguments to its result: guard, plan, run. A call that hits the plan cache
+/// Takes a call from its arguments to its result: guard, plan, run, and again after each branch on
+/// the data. A call that hits the plan cache
 /// runs no Python. Every method needs the GIL, which `call` releases during all but brief runs.
 class Dispatcher {
  public:
@@ -32,11 +33,13 @@ class Dispatcher {
   struct Frame;
   class Lease;
 
+  void read_inputs(Frame& frame, const PythonCall& call, std::int64_t settings);
   const CallPlan* find_cached(Frame& frame);
   const CallPlan* find_variant(Frame& frame, std::string* why);
   const CallPlan* compile(Frame& frame, const PythonCall& call);
-  void evict_coldest();
-  nanobind::object run(Frame& frame, const graph::Plan& plan);
+  void make_room_for(const Variant& added);
+  static void run(Frame& frame, const graph::Plan& plan);
+  nanobind::object finish(Frame& frame);
 
   nanobind::object function_;
   nanobind::object compiler_;

@@ -8,6 +8,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "graph/ir/print.h"
 #include "loaded_bridge.h"
 #include "tensor/dtype.h"
@@ -39,6 +41,11 @@ Attribute to_attribute(nb::handle object) {
   return {std::move(elements)};
 }
 
+const graph::TensorType& type_of(const Graph& graph, ValueId value) {
+  if (value < 0 || value >= graph.size()) fail(ErrorKind::kValue, "%", value, " is not defined");
+  return graph[value].type;
+}
+
 void bind_expr(nb::module_& module) {
   nb::class_<Expr>(module, "Expr")
       .def(nb::init_implicit<std::int64_t>())
@@ -55,6 +62,12 @@ void bind_expr(nb::module_& module) {
       .def_prop_ro("constant",
                    [](const Expr& expr) {
                      return expr.is_constant() ? std::optional(expr.constant_term()) : std::nullopt;
+                   })
+      .def_prop_ro("is_linear",
+                   [](const Expr& expr) {
+                     return std::ranges::all_of(expr.terms(), [](const Expr::Term& term) {
+                       return term.factors.size() == 1 && term.factors[0].operands.empty();
+                     });
                    })
       .def("__repr__", concat<Expr>);
 }
@@ -86,9 +99,15 @@ void bind_builder(nb::module_& module) {
           "name"_a, "operands"_a, "attributes"_a, "type"_a = nb::none())
       .def("type_of",
            [](const Graph& graph, ValueId value) {
-             if (value < 0 || value >= graph.size()) throw nb::index_error();
-             const graph::TensorType& type = graph[value].type;
+             const graph::TensorType& type = type_of(graph, value);
              return Type{type.dtype, type.sizes, type.strides};
+           })
+      .def("bytes_of",
+           [](const Graph& graph, ValueId value) {
+             const graph::TensorType& type = type_of(graph, value);
+             const Expr count = graph::product_of(type.sizes);
+             if (graph.symbols().proves_at_most(1, count)) return type.span_bytes();
+             return type.span_bytes() * Expr::apply(Expr::Function::kLess, 0, count);
            })
       .def("add_output", &Graph::add_output)
       .def("__len__", &Graph::size)

@@ -57,8 +57,9 @@ void ResultRecipe::make(const graph::Executor& executor, std::span<const nb::obj
   for (const Step& step : steps_) {
     switch (step.kind) {
       case Kind::kOutput:
-        made.push_back(checked(bridge().wrap(executor.output_memory(step.position),
-                                             executor.output_layout(step.position))));
+        made.push_back(checked(bridge().wrap(
+            executor.output_memory(step.position), executor.output_layout(step.position),
+            step.parts.empty() ? nullptr : made[step.parts[0]].ptr())));
         break;
       case Kind::kInput: made.push_back(inputs[step.position]); break;
       case Kind::kConstant: made.push_back(step.payload); break;

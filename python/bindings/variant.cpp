@@ -9,8 +9,11 @@ namespace nb = nanobind;
 
 namespace nock::python {
 
-Variant::Variant(nb::object traced, const Arguments& arguments)
+Variant::Variant(nb::object traced, const Arguments& arguments, const Variant* parent)
     : traced_(std::move(traced)),
+      number_(nb::cast<std::int64_t>(traced_.attr("number"))),
+      parent_(parent != nullptr ? parent->number() : -1),
+      ends_at_branch_(!traced_.attr("branch").is_none()),
       structure_(arguments.structure()),
       objects_(arguments.objects()),
       program_(nb::cast<const ProgramHandle&>(traced_.attr("program")).program),
@@ -28,7 +31,7 @@ bool Variant::bind_state(Arguments& arguments, std::string* why) {
     if (why != nullptr) *why = guard_->failure();
     return false;
   }
-  const std::size_t first = arguments.tensors().size();
+  const std::size_t first = arguments.count();
   arguments.memory().resize(first + weights().size());
   const std::size_t matched =
       bridge().match(weights(), weight_words_.data(), arguments.memory().data() + first);

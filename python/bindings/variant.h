@@ -17,8 +17,14 @@ namespace nock::python {
 /// Every method needs the GIL.
 class Variant : public std::enable_shared_from_this<Variant> {
  public:
-  /// `traced` is the `nock._compiler.Traced` that was made for `arguments`.
-  Variant(nanobind::object traced, const Arguments& arguments);
+  /// `traced` is the `nock._compiler.Traced` that was made for `arguments`, after the branch of
+  /// `parent` if there is one.
+  Variant(nanobind::object traced, const Arguments& arguments, const Variant* parent);
+
+  std::int64_t number() const { return number_; }
+  /// The number of the variant before this one, or -1.
+  std::int64_t parent() const { return parent_; }
+  bool ends_at_branch() const { return ends_at_branch_; }
 
   bool has_structure(const std::vector<std::int64_t>& structure) const {
     return structure == structure_;
@@ -48,6 +54,9 @@ class Variant : public std::enable_shared_from_this<Variant> {
 
  private:
   nanobind::object traced_;
+  std::int64_t number_;
+  std::int64_t parent_;
+  bool ends_at_branch_;
   std::vector<std::int64_t> structure_;
   /// Kept alive, so that no other object takes an address that `structure_` holds.
   std::vector<nanobind::object> objects_;

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from nock import _native
 from nock._stats import Stats
+from nock._trace.branches import Branch, Resumption
 from nock._trace.containers import Expander
 from nock._trace.results import Step
-from nock._trace.trace import trace
+from nock._trace.trace import Call, trace
 
 _REASONS_KEPT = 100
 
@@ -23,12 +24,19 @@ class Traced:
     """One variant. The dispatcher reads these fields."""
 
     number: int
-    signature: str
+    heading: str
     program: _native.Program
     guard: _native.StateGuard
     weight_words: list[int]
     recipe: list[Step]
     result_step: int
+    branch: Branch | None
+
+    def __str__(self) -> str:
+        ending = f"branch at {self.branch.place}\n" if self.branch else ""
+        return f"variant {self.number}: {self.heading}\n" + textwrap.indent(
+            f"{self.program}{ending}", "  "
+        )
 
 
 class Compiler:
@@ -42,24 +50,38 @@ class Compiler:
         self._reasons: deque[str] = deque(maxlen=_REASONS_KEPT)
 
     def compile(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[Tensor], why: str
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        tensors: list[Tensor],
+        handoff: tuple[Traced, int, list[int]] | None,
+        why: str,
     ) -> Traced:
-        """`tensors` are those in the arguments, in the order in which a run will get them."""
-        traced = trace(self.function, args, kwargs, tensors)
-        program = traced.graph.compile()
-        if not why:
-            why = "new kinds or values of arguments" if self._traces else "the first call"
-        self._reasons.append(f"variant {self._traces}: {why}")
+        """`tensors` are those in the arguments, in the order in which a run will get them. If the
+        call has reached a branch, `handoff` has the variant that ran, its answer and outputs."""
+        after, cause = (
+            None,
+            "new kinds or values of arguments" if self._traces else "the first call",
+        )
+        if handoff is not None:
+            earlier, answer, byte_counts = handoff
+            assert earlier.branch is not None
+            after = Resumption(earlier.branch, answer, byte_counts)
+            cause = f"the branch of variant {earlier.number} gave {answer}"
+        made = trace(Call(self.function, args, kwargs, tensors, after))
+        program = made.graph.compile()
+        self._reasons.append(f"variant {self._traces}: {why or cause}")
         self._traces += 1
         self._compiles += program.ran_compiler
         return Traced(
             self._traces - 1,
-            traced.signature,
+            f"after {cause}" if after else made.signature,
             program,
-            traced.guard,
-            traced.weight_words,
-            traced.recipe,
-            traced.result_step,
+            made.guard,
+            made.weight_words,
+            made.recipe,
+            made.result_step,
+            made.branch,
         )
 
     def stats(self, variants: list[Traced]) -> Stats:
@@ -74,10 +96,5 @@ class Compiler:
     def explain(self, variants: list[Traced]) -> str:
         if not variants:
             return "Nothing is compiled yet: that happens at the first call."
-        sections = [
-            f"variant {variant.number}: {variant.signature}\n"
-            + textwrap.indent(str(variant.program), "  ")
-            for variant in variants
-        ]
         reasons = textwrap.indent("\n".join(self._reasons), "  ")
-        return "\n".join([*sections, f"why each was compiled:\n{reasons}"])
+        return "\n".join([*map(str, variants), f"why each was compiled:\n{reasons}"])

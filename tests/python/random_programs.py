@@ -46,7 +46,8 @@ r = a.scatter_add({d}, a.long().abs() % a.shape[{d}], a)
 r = a.float() @ a.float().transpose(-1, -2)
 r = a.float().transpose(-1, -2) @ (a + b).float()
 r = a.sort({d}).values
-r = a[None][a[None] > 0].sum() + a
+r = a[a > 0].sum() + a
+r = a + b if a.sum() > {k} else a.clone()
 a.add_(b.to(a.dtype).clone())
 a.mul_(2)
 a.select({d}, 0).zero_()

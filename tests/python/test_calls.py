@@ -1,8 +1,10 @@
 """Arguments, results and variants."""
 
 import collections
+import copy
 import dataclasses
 import enum
+import functools
 import gc
 import inspect
 import weakref
@@ -50,6 +52,44 @@ def test_a_branch_on_a_size_is_guarded():
     for size in (3, 4, 6, 11, 10, 12):
         agrees(fast, model, torch.randn(size))
     assert "fails for s0 = 4" in fast.explain()
+
+
+@pytest.mark.parametrize(
+    "model, traces",
+    [
+        (lambda x: x * 2 if isinstance(len(x), int) and isinstance(x.size(0), int) else x, 3),
+        (lambda x: x * 2 if isinstance(x.size(0), int) else x, 1),
+        (lambda x: (f"{x.size(0)} {x.size(0):03d}", str(x.shape)), 3),
+        (lambda x: x + {5: 1, 6: 2}.get(x.size(0), 9), 3),
+        (lambda x: x.size(0) ** 8, 2),
+        (lambda x: torch.nn.functional.pad(copy.deepcopy(x), (0, -x.size(0) % 4)), 1),
+    ],
+)
+def test_python_sees_a_symbolic_size_as_an_integer(model, traces):
+    fast = nock.compile(model)
+    for size in (5, 6, 701):
+        agrees(fast, model, torch.ones(size))
+    assert fast.stats().traces == traces
+
+
+def test_no_fake_tensor_stays_in_a_cache():
+    ramp = functools.cache(torch.arange)
+
+    def model(x):
+        return x + ramp(len(x))
+
+    fast = nock.compile(model)
+    for size in (3, 4):
+        agrees(fast, model, torch.ones(size))
+
+
+def test_attributes_of_a_tensor_argument():
+    fast = nock.compile(lambda x: x * getattr(x, "scale", 1) + isinstance(x, nn.Parameter))
+    x = torch.ones(1)
+    assert fast(x) == 1
+    for x.scale in (3, 4):
+        assert fast(x) == x.scale
+    assert fast(nn.Parameter(torch.ones(1))) == 2
 
 
 def test_sizes_that_were_equal_by_chance_may_differ_later():

@@ -1,5 +1,7 @@
 """Each error names its cause, and the model works afterwards."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -68,15 +70,51 @@ def test_mismatched_shapes():
 
 
 @pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, i: F.one_hot(i + 7, 4),
+        lambda x, i: x.index_put_((i,), torch.ones(2, 2, 4)),
+        lambda x, i: x.index_put_((i[:1] == 0,), torch.tensor(1.0)),
+        lambda x, i: x.index_add(0, i, torch.ones(2, 1)),
+        lambda x, i: x.index_copy(0, i, x[:2].double()),
+        lambda x, i: x.index_select(0, i[None]),
+        lambda x, i: F.scaled_dot_product_attention(x[None], x[None], x[None], torch.ones(2, 3, 3)),
+        lambda x, i: 1 - (x > 0),
+        lambda x, i: -(x > 0),
+    ],
+)
+def test_what_eager_refuses_is_refused(model):
+    errors = (RuntimeError, IndexError, ValueError)
+    for run in (model, nock.compile(model)):
+        with pytest.raises(errors) as raised:
+            run(torch.ones(3, 4), torch.tensor([0, 1]))
+        assert not isinstance(raised.value, nock.TraceError)
+
+
+def test_a_view_at_an_odd_byte():
+    with pytest.raises(RuntimeError, match="cannot start 1 bytes into"):
+        nock.compile(lambda x: x.view(torch.int32))(torch.arange(12, dtype=torch.uint8)[1:9])
+
+
+def _swallows_errors(x):
+    try:
+        return torch.from_numpy(x.numpy() * 2)
+    except Exception:
+        return x
+
+
+@pytest.mark.parametrize(
     "model, cause",
     [
-        (lambda x: x if x.sum() > 0 else -x, "depends on the values in a tensor"),
+        (lambda x: x * math.gamma(x.sum().item()), "needs a value from a tensor"),
+        (lambda x: f"{x.sum().item()}", "needs a value from a tensor"),
+        (_swallows_errors, "calls numpy"),
+        (lambda x: x.requires_grad_(), "requires_grad of x"),
         (lambda x: torch.manual_seed(1) and torch.rand(3), "calls torch.manual_seed"),
-        (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "torch.cond"),
-        (lambda x: x.numpy(), "Tensor.numpy"),
+        (lambda x: x.numpy(), "calls numpy"),
         (lambda x: x.to_sparse(), "sparse"),
         (lambda x: x.to("meta"), "on meta"),
-        (lambda x: x.unsqueeze_(0), "changes the sizes, strides or storage of x"),
+        (lambda x: x.unsqueeze_(0), "changes the sizes, strides.* of x"),
         (lambda x: lambda: x, "cannot rebuild"),
     ],
 )
@@ -122,6 +160,8 @@ def test_a_call_that_needs_gradients():
         with pytest.raises(RuntimeError, match=r"torch\.inference_mode\(\)"):
             fast(x)
         agrees(nock.compile(torch.no_grad()(model.forward)), lambda x: model(x).detach(), x)
+        with pytest.raises(RuntimeError, match=r"torch\.inference_mode\(\)"):
+            nock.compile(lambda x: (y := x + 0, y[0].copy_(model.bias))[0])(x)
         model.requires_grad_(False)
         agrees(fast, model, x)
         with pytest.raises(RuntimeError, match=r"torch\.inference_mode\(\)"):

@@ -39,6 +39,11 @@ def test_equal_layers_share_their_code():
     assert (len(kernels), len(set(kernels))) == (24, 2)
 
 
+def test_pieces_of_a_stack_share_their_code():
+    fast = compiled_natively(lambda *xs: torch.stack(xs), [torch.randn(1) for _ in range(50)])
+    assert len(set(kernels_of(fast))) <= 2
+
+
 def test_a_very_long_chain():
     def model(x):
         for step in range(600):

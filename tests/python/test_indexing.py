@@ -114,6 +114,8 @@ def test_a_write_is_counted_for_autograd():
         x = torch.zeros(3)
         nock.compile(lambda x: x.add_(1))(x)
         assert x._version == 1
+        nock.compile(lambda x: x[1:])(x).zero_()
+        assert x._version == 2
 
 
 def test_overlapping_arguments_with_a_write_are_refused():

@@ -14,7 +14,8 @@ enum class Fault : i32 { kIndexOutOfRange, kDivisionByZero };  // NOLINT(perform
 struct Call {
   void* const* addresses;  ///< Of every buffer in the program.
   const i64* symbols;      ///< The value of every symbol in the program.
-  /// Positions in those two tables. Layers of a model differ only here, and so share their code.
+  /// Positions in those two tables, and offsets. Layers of a model differ only here, and so share
+  /// their code.
   const i32* operands;
   i32 part;
   i32 parts;

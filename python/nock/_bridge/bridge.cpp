@@ -135,8 +135,15 @@ class TorchBridge final : public Bridge {
     return objects.size();
   }
 
-  PyObject* wrap(Memory memory, const Layout& layout) override {
-    return THPVariable_Wrap(to_torch(memory, layout));
+  PyObject* wrap(Memory memory, const Layout& layout, PyObject* alias) override {
+    at::TensorBase tensor = to_torch(memory, layout);
+    if (alias != nullptr && !unpack(alias)->is_inference()) {
+      // As in eager, a view of an ordinary tensor is an ordinary tensor, even in inference mode.
+      const c10::InferenceMode ordinary(false);
+      tensor = to_torch(memory, layout);
+      tensor.unsafeGetTensorImpl()->set_version_counter(unpack(alias)->version_counter());
+    }
+    return THPVariable_Wrap(std::move(tensor));
   }
 
   void mark_written(PyObject* tensor) override {

@@ -41,8 +41,9 @@ class Bridge : public Host, public OperatorLibrary {
   virtual std::size_t match(std::span<PyObject* const> objects, const std::int64_t* words,
                             Memory* memory) = 0;
 
-  /// A new reference to a new tensor, or null with a Python error set.
-  virtual PyObject* wrap(Memory memory, const Layout& layout) = 0;
+  /// A new reference to a new tensor, or null with a Python error set. If it shares memory with
+  /// `alias`, autograd counts writes to either as writes to both.
+  virtual PyObject* wrap(Memory memory, const Layout& layout, PyObject* alias) = 0;
 
   /// Tells autograd that a tensor was changed in place.
   virtual void mark_written(PyObject* tensor) = 0;

@@ -73,6 +73,8 @@ inline at::TensorBase to_torch(Memory memory, const Layout& layout) {
       c10::DispatchKeySet(c10::DispatchKey::CPU),
       c10::scalarTypeToTypeMeta(to_scalar_type(layout.dtype)));
   const std::int64_t bytes = memory.data - static_cast<const std::byte*>(storage->data());
+  TORCH_CHECK(bytes == 0 || bytes % layout.dtype.bytes() == 0, "a view of ", tensor.scalar_type(),
+              " cannot start ", bytes, " bytes into its storage");
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(
       c10::IntArrayRef(layout.size.data(), layout.rank),
       c10::IntArrayRef(layout.stride.data(), layout.rank),

@@ -120,11 +120,6 @@ class FrameListener:
                 f"The model calls torch.{code.co_name}, which cannot be replayed. "
                 "Seed the generator outside the model."
             )
-        if code is torch.compile.__code__ and "_higher_order_ops" in _caller_file(frame):
-            raise TraceError(
-                "The model uses torch.cond, or another operator that takes functions, on tensors. "
-                "Use torch.where, or move that code outside nock.compile."
-            )
         if module not in ("random", "copy", "queue", "os") or not code.co_argcount:
             return
         subject = frame.f_locals.get(code.co_varnames[0])
@@ -186,7 +181,3 @@ def _stored_attribute(owner: object, name: str) -> object:
             if name in table:
                 return table[name]
     return MISSING
-
-
-def _caller_file(frame: types.FrameType) -> str:
-    return frame.f_back.f_code.co_filename if frame.f_back else ""

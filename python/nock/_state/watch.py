@@ -1,11 +1,15 @@
 """Watches one call, and makes the guard for what it depended on."""
 
+import functools
+import gc
 import types
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Self
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._pytree import tree_leaves
 
 from nock._errors import TraceError
 from nock._native import FrameHook, StateGuard
@@ -13,6 +17,8 @@ from nock._state import kinds
 from nock._state.frames import REPORTED_BUILTINS, FrameListener
 from nock._state.places import MISSING, Table, Write
 from nock._state.walk import Walk
+
+_LRU_CACHE = type(functools.cache(abs))
 
 
 class StateWatch:
@@ -59,6 +65,9 @@ class StateWatch:
                 self._writes += place.undo(self._walk.anywhere)
             except TraceError as refused:
                 refusal = refusal or refused
+        for node in self._walk.nodes.values():
+            if isinstance(node.value, _LRU_CACHE) and _holds_fake(node.value):
+                node.value.cache_clear()
         self.written = [write.value for write in self._writes if write.value is not MISSING]
         if refusal and error is None:
             raise refusal
@@ -101,3 +110,9 @@ def _has_tensor(value: object) -> bool:
     if isinstance(value, tuple):
         return any(map(_has_tensor, value))
     return isinstance(value, torch.Tensor)
+
+
+def _holds_fake(cache: object) -> bool:
+    """A cache's entries cannot be listed or removed one by one, but the collector can see them."""
+    traced = (FakeTensor, torch.SymInt, torch.SymFloat, torch.SymBool)
+    return any(isinstance(leaf, traced) for leaf in tree_leaves(gc.get_referents(cache)))

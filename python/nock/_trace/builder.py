@@ -9,6 +9,7 @@ import torch
 from torch.utils._sympy import functions
 
 from nock._native import Expr, Graph
+from nock._trace.decisions import is_condition
 from nock._trace.sizes import SizeTranslator
 from nock._trace.values import ONE, ZERO, Unsupported, Value, compute_type, graph_type, product
 
@@ -17,15 +18,25 @@ Operand = Value | Number | Expr
 
 _LONG_ROW = 256
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal")
-_FLOAT_FORMULAS = {
+_FORMULAS = {
     sympy.Add: "add",
     sympy.Mul: "mul",
     sympy.Pow: "pow",
+    sympy.Abs: "abs",
     functions.FloatPow: "pow",
     functions.IntTrueDiv: "div",
     functions.FloatTrueDiv: "div",
     functions.OpaqueUnaryFn_sqrt: "sqrt",
+    functions.Max: "maximum",
+    functions.Min: "minimum",
     functions.ToFloat: "copy",
+    sympy.Eq: "equal",
+    sympy.Ne: "not_equal",
+    sympy.Lt: "less",
+    sympy.Le: "less_equal",
+    sympy.And: "bit_and",
+    sympy.Or: "bit_or",
+    sympy.Not: "bit_not",
 }
 
 
@@ -134,21 +145,29 @@ class Builder:
     def number(self, number: Any) -> Value:
         """A symbolic number as a tensor with no axes."""
         if isinstance(number, torch.SymFloat):
-            return self._float(number.node.expr)
+            return self.formula(number.node.expr)
         if isinstance(number, complex):
             raise Unsupported
         size = number if isinstance(number, Expr) else self.sizes(number)
+        if not size.is_linear:
+            # Guards check for overflow and for division by zero; kernels do not.
+            self.graph.require(Expr.apply("<=", size, 2**63 - 1))
         return self.add("size", [], size, dtype=torch.int64)
 
-    def _float(self, formula: Any) -> Value:
+    def formula(self, formula: Any) -> Value:
+        """Computes an integer, a float or a condition that torch has a formula for."""
         if formula in self.floats:
             return self.floats[formula]
-        name = _FLOAT_FORMULAS.get(type(formula))
-        if formula.is_integer:
-            return self.cast(self.sizes.translate(formula), torch.float64)
+        has_floats = not all(symbol.is_integer for symbol in formula.free_symbols)
+        if not has_floats and (formula.is_integer or is_condition(formula)):
+            return self.number(self.sizes.translate(formula))
+        if type(formula) in (sympy.Gt, sympy.Ge):
+            formula = formula.reversed
+        name = _FORMULAS.get(type(formula))
         if name is None:
             return self.cast(float(self.sizes.specialise(formula)), torch.float64)
-        value, *others = map(self._float, formula.args)
+        dtype = torch.bool if name.startswith("bit_") else torch.float64
+        value, *others = (self.cast(self.formula(part), dtype) for part in formula.args)
         for other in others:
             value = self(name, value, other)
         return value if others else self(name, value)
@@ -181,6 +200,13 @@ class Builder:
             raise Unsupported
         self.graph.require(Expr.apply("==", size, self.graph.estimate(size)))
         return self.graph.estimate(size)
+
+    def require_equal(self, size: Expr, wanted: Expr) -> None:
+        """For what torch's shape functions let pass. If it fails, ATen raises its own error."""
+        same = Expr.apply("==", size, wanted)
+        if not self.graph.is_late(same) and not self.graph.estimate(same):
+            raise Unsupported
+        self.graph.require(same)
 
     def require_positive(self, size: Expr) -> None:
         """For what torch refuses to do with no elements. ATen then raises its own error."""

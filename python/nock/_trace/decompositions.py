@@ -77,6 +77,14 @@ def _stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return torch.cat([tensor.unsqueeze(dim) for tensor in tensors], dim)
 
 
+@_decomposes(aten.one_hot.default)
+def _one_hot(index: Tensor, classes: Any = -1) -> Tensor:
+    """On fake tensors, torch's own compares with each class, and so lets a bad index pass."""
+    if isinstance(classes, int) and classes == -1:
+        classes = index.max().item() + 1
+    return index.new_zeros(*index.shape, classes).scatter_(-1, index.unsqueeze(-1), 1)
+
+
 @_decomposes(aten.native_batch_norm.default)
 def _batch_norm(
     x: Tensor, weight: Any, bias: Any, mean: Any, variance: Any, training: bool, *rest: float

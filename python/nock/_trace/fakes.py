@@ -1,14 +1,18 @@
 """Fake stand-ins for the real tensors that a trace meets."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch._guards import Source
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
 from nock import _native
 from nock._errors import TraceError
 from nock._trace.record import Size
+
+Layout = tuple[Sequence[int], Sequence[int]]
+"""Sizes and strides."""
 
 
 class _SizeSource(Source):
@@ -28,16 +32,6 @@ class _SizeSource(Source):
         return id(self)
 
 
-def new_fake_mode() -> FakeTensorMode:
-    shapes = ShapeEnv(
-        duck_shape=False, allow_scalar_outputs=True, allow_dynamic_output_shape_ops=True
-    )
-    # Without fallback kernels, an operator that has no shape function is an error. With them, it
-    # would run on zeros, and the sizes of that one result would be taken as true.
-    mode: FakeTensorMode = FakeTensorMode(shape_env=shapes, allow_fallback_kernels=False)
-    return mode
-
-
 def check_supported(tensor: Tensor, name: str) -> None:
     handler = type(tensor).__torch_function__
     is_plain = handler is torch._C._disabled_torch_function_impl or type(tensor) is Tensor
@@ -52,27 +46,30 @@ def check_supported(tensor: Tensor, name: str) -> None:
         )
 
 
-def symbolic_layout(tensor: Tensor, name: str, shapes: ShapeEnv) -> tuple[list[Size], list[Size]]:
-    """A symbol for each size above 1, and for each stride that the sizes do not explain."""
+def symbolic_layout(
+    tensor: Tensor, like: Layout, name: str, shapes: ShapeEnv
+) -> tuple[list[Size], list[Size]]:
+    """A symbol for each size of `like` that is above 1, and for each stride that its sizes do not
+    explain. `tensor`, which fits the same formulas, gives the symbols' values."""
 
-    def symbol(value: int, label: str) -> Size:
-        if value < 2:
-            return value
-        source = _SizeSource(f"{name}.{label}")
+    def symbol(model: int, kind: str, axis: int) -> Size:
+        if model < 2:
+            return model
+        value, source = getattr(tensor, kind)(axis), _SizeSource(f"{name}.{kind}({axis})")
         created = shapes.create_symbol(value, source, DimDynamic.DYNAMIC)
         return shapes.create_symintnode(created, hint=value, source=source)
 
-    sizes = [symbol(size, f"size({axis})") for axis, size in enumerate(tensor.shape)]
-    strides: list[Size] = list(tensor.stride())
-    if tensor.numel() == 0:
+    sizes = [symbol(size, "size", axis) for axis, size in enumerate(like[0])]
+    strides: list[Size] = list(like[1])
+    if 0 in like[0]:
         return sizes, strides
     explained: dict[int, Size] = {}
-    for axis in sorted(range(tensor.dim()), key=lambda axis: (tensor.stride(axis), -axis)):
-        stride = tensor.stride(axis)
+    for axis in sorted(range(len(sizes)), key=lambda axis: (like[1][axis], -axis)):
+        size, stride = like[0][axis], like[1][axis]
         if stride in explained:
             strides[axis] = explained[stride]
-        elif tensor.size(axis) > 1:
-            strides[axis] = symbol(stride, f"stride({axis})")
-        if tensor.size(axis) > 1 and stride > 0:
-            explained[stride * tensor.size(axis)] = strides[axis] * sizes[axis]
+        elif size > 1:
+            strides[axis] = symbol(stride, "stride", axis)
+        if size > 1 and stride > 0:
+            explained[stride * size] = strides[axis] * sizes[axis]
     return sizes, strides

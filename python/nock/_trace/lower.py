@@ -13,7 +13,7 @@ from nock._trace.lowering import Update, find_lowering
 from nock._trace.record import Operation, Storage, View
 from nock._trace.schemas import leaves, map_leaves
 from nock._trace.sizes import SizeTranslator
-from nock._trace.values import ZERO, Unsupported, Value, graph_type, is_native, product
+from nock._trace.values import ONE, ZERO, Unsupported, Value, graph_type, is_native, product
 
 # The numbers that the dispatcher knows these by.
 _ENUMERATIONS: dict[object, int] = {
@@ -29,38 +29,41 @@ class GraphMaker:
     def __init__(self, shapes: ShapeEnv) -> None:
         self.graph = Graph()
         self.sizes = SizeTranslator(self.graph, shapes)
-        self._builder = Builder(self.graph, self.sizes)
-        self._bases: dict[Storage, int] = {}
+        self.builder = Builder(self.graph, self.sizes)
+        self.bases: dict[Storage, int] = {}
         """The node that holds each storage's present contents."""
 
     def value_of(self, view: View) -> Value:
         sizes, strides = (list(map(self.sizes, sizes)) for sizes in (view.sizes, view.strides))
-        base = self._bases.get(view.storage, -1)
+        base = self.bases.get(view.storage, -1)
         return Value(base, view.dtype, sizes, strides, self.sizes(view.offset))
 
     def add_input(self, view: View) -> None:
-        added = self._builder.add("input", [], view.storage.input_name, like=self.value_of(view))
-        self._bases[view.storage] = added.base
+        added = self.builder.add("input", [], view.storage.input_name, like=self.value_of(view))
+        self.bases[view.storage] = added.base
+
+    def add_bytes(self, name: str, count: Expr) -> Value:
+        return self.builder.add("input", [], name, like=Value(-1, torch.uint8, [count], [ONE]))
 
     def add_output(self, output: View | torch.SymInt | torch.SymFloat | torch.SymBool) -> None:
-        self._builder.results = []
-        value = self.value_of(output) if isinstance(output, View) else self._builder.number(output)
-        self.graph.add_output(self._builder.node_of(value))
+        value = self.value_of(output) if isinstance(output, View) else self.builder.number(output)
+        self.graph.add_output(self.builder.node_of(value))
 
     def add_operations(self, operations: Iterable[Operation]) -> None:
         for operation in operations:
-            self._builder.results = []
+            self.builder.results = []
             if operation.operator is torch.ops.aten._local_scalar_dense.default:
                 self._add_item(self.value_of(operation.arguments[0]), operation.results[0])
                 continue
             try:
                 self._add_native(operation)
             except Unsupported:
-                self._builder.results = []
+                self.builder.results = []
                 self._add_call(operation)
+        self.builder.results = []
 
     def _add_item(self, tensor: Value, number: Any) -> None:
-        builder = self._builder
+        builder = self.builder
         tensor = tensor.permute([])
         if isinstance(number, torch.SymFloat):
             # A copy, since the tensor may be written to before the number is used.
@@ -69,7 +72,7 @@ class GraphMaker:
         formula = number.node.expr
         if isinstance(number, torch.SymBool) and formula.is_Equality and formula.rhs == 1:
             formula = formula.lhs
-        is_new = formula.is_Symbol and not self.sizes.is_declared(formula)
+        is_new = formula.is_Symbol and not self.sizes.has_value(formula)
         symbol = self.sizes.translate(formula) if is_new else self.graph.add_symbol(None, None)
         self.graph.add("item", [builder.node_of(builder.cast(tensor, torch.int64))], [symbol])
         self.graph.require(Expr.apply("==", symbol, self.sizes.translate(formula)))
@@ -80,24 +83,24 @@ class GraphMaker:
         if lowering is None or not all(is_native(view.dtype) for view in views):
             raise Unsupported
         results = [result for result in operation.results if result is not None]
-        self._builder.results = list(map(self.value_of, results))
+        self.builder.results = list(map(self.value_of, results))
         arguments = map_leaves(
             lambda a: self.value_of(a) if isinstance(a, View) else a, operation.arguments
         )
         first_new = len(self.graph)
-        lowered = lowering(self._builder, *arguments)
+        lowered = lowering(self.builder, *arguments)
         if isinstance(lowered, Update):
             self._apply(operation.written[0].storage, lowered)
             return
         made = (lowered,) if isinstance(lowered, Value) else lowered
-        for view, wanted, value in zip(results, self._builder.results, made, strict=True):
+        for view, wanted, value in zip(results, self.builder.results, made, strict=True):
             base = self._conform(value, wanted, first_new).base
             # Two results never share a node: one of them may be written to.
-            self._bases[view.storage], first_new = base, max(first_new, base + 1)
+            self.bases[view.storage], first_new = base, max(first_new, base + 1)
 
     def _conform(self, value: Value, wanted: Value, first_new: int) -> Value:
         """A node of this operator's own, whose elements lie where eager's would."""
-        value = self._builder.cast(value, wanted.dtype)
+        value = self.builder.cast(value, wanted.dtype)
         if value.base >= first_new and value.offset == ZERO and value.steps() == wanted.steps():
             return value
         if [size for size, _ in value.steps()] == [size for size, _ in wanted.steps()]:
@@ -105,19 +108,27 @@ class GraphMaker:
             value = value.strided(
                 wanted.sizes, (ZERO if s.constant == 1 else next(strides) for s in wanted.sizes)
             )
-        return self._builder.copy(value.expand(wanted.sizes), like=wanted)
+        return self.builder.copy(value.expand(wanted.sizes), like=wanted)
 
     def _apply(self, storage: Storage, update: Update) -> None:
-        builder = self._builder
+        builder = self.builder
         target = update.target
         values = builder.cast(update.values, target.dtype)
+        rank = target.rank - len(update.indices)
+        values = values.placed(max(rank - values.rank, 0), max(rank, values.rank))
+        for given, wanted in zip(
+            values.sizes, [ONE] * (values.rank - rank) + target.sizes, strict=False
+        ):
+            if given != ONE:
+                builder.require_equal(given, wanted)
+        values = values.permute(range(values.rank - rank, values.rank))
         if not update.indices and storage.input_name is None and self._covers_base(target):
-            self._bases[storage] = builder.copy(values.expand(target.sizes), like=target).base
+            self.bases[storage] = builder.copy(values.expand(target.sizes), like=target).base
             return
         # The copies cost nothing unless they read the target, and then they are needed.
         operands = [target, *map(builder.copy, [values, *update.indices])]
         nodes = list(map(builder.node_of, operands))
-        self._bases[storage] = self.graph.add("scatter", nodes, [update.wraps, update.accumulates])
+        self.bases[storage] = self.graph.add("scatter", nodes, [update.wraps, update.accumulates])
 
     def _covers_base(self, target: Value) -> bool:
         dtype, sizes, strides = self.graph.type_of(target.base)
@@ -138,7 +149,7 @@ class GraphMaker:
         operands: list[int] = []
 
         def operand(value: Value) -> Operand:
-            operands.append(self._builder.node_of(value))
+            operands.append(self.builder.node_of(value))
             return Operand(len(operands) - 1)
 
         def attribute(argument: Any) -> Any:
@@ -147,20 +158,24 @@ class GraphMaker:
             if isinstance(argument, list | tuple):
                 return list(map(attribute, argument))
             if isinstance(argument, torch.SymFloat):
-                return operand(self._builder.number(argument))
+                return operand(self.builder.number(argument))
             return self._plain_attribute(operation, argument)
 
         arguments = attribute(operation.arguments)
+        # Translating a size may add a node, and none may come between a call and its results.
+        values = {
+            at: self.value_of(r) for at, r in enumerate(operation.results) if isinstance(r, View)
+        }
         call = self.graph.add("call", operands, [str(operation.operator), arguments])
         for position, result in enumerate(operation.results):
             if isinstance(result, View):
-                value = self.value_of(result)
+                value = values[position]
                 declared = graph_type(value.dtype), value.sizes, value.strides
-                self._bases[result.storage] = self.graph.add("result", [call], [position], declared)
+                self.bases[result.storage] = self.graph.add("result", [call], [position], declared)
             elif result is not None and not self.sizes.can_specialise(result.node.expr):
                 raise TraceError(f"{operation.operator} returns a number that depends on the data.")
         for storage in dict.fromkeys(view.storage for view in operation.written):
-            self._bases[storage] = self.graph.add("updated", [call, self._bases[storage]], [])
+            self.bases[storage] = self.graph.add("updated", [call, self.bases[storage]], [])
 
     def _plain_attribute(self, operation: Operation, argument: Any) -> Any:
         if argument is None or isinstance(argument, bool | int | float | complex | str):

@@ -5,15 +5,23 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
+from torch.multiprocessing.reductions import StorageWeakRef
 
 Size = int | torch.SymInt
 
 
 @dataclass(eq=False)
 class Storage:
+    fake: StorageWeakRef
+    """Weak, so that it shows when the model is done with it. It keeps the address from reuse."""
     input_name: str | None = None
     """Set if the memory is the caller's: an argument's or a weight's."""
     read_only_because: str | None = None
+    is_a_view_if_one: list[Size] = field(default_factory=list)
+    """If one of these is 1, eager may share the memory with another storage. Writes then fail."""
+
+    def is_live(self) -> bool:
+        return not self.fake.expired()  # type: ignore[no-untyped-call]
 
 
 class View(NamedTuple):

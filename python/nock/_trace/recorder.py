@@ -1,23 +1,26 @@
 """Records the operators that a model runs, while it runs on fake tensors."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._export.utils import _compiling_state_context
+from torch._dispatch.python import enable_python_dispatcher
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
-from torch.overrides import TorchFunctionMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nock._errors import TraceError
 from nock._trace import fakes, schemas
 from nock._trace.decompositions import find_decomposition
+from nock._trace.gradients import GradientTracker
+from nock._trace.late_sizes import is_late, late_view, settle_ones
 from nock._trace.lowering import find_lowering
 from nock._trace.record import Operation, Storage, View, same_layout
-from nock._trace.schemas import leaves, map_leaves
+from nock._trace.schemas import map_leaves
 
 aten = torch.ops.aten
 
@@ -26,14 +29,6 @@ _LAZY_VIEWS = {
     aten._neg_view.default: aten.neg.default,
 }
 _SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
-_ADDRESS_READERS = {
-    "numpy",
-    "__array__",
-    "data_ptr",
-    "const_data_ptr",
-    "__dlpack__",
-    "untyped_storage",
-}
 
 
 class Input(NamedTuple):
@@ -47,69 +42,92 @@ class Input(NamedTuple):
 class Recorder(TorchDispatchMode):
     """Real tensors that turn up, such as weights, become inputs. The model is never patched."""
 
-    def __init__(self, fake_mode: FakeTensorMode, unwatched: AbstractContextManager[None]) -> None:
+    def __init__(self, shapes: ShapeEnv, unwatched: AbstractContextManager[None]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.fake_mode = fake_mode
+        self.shapes = shapes
+        # Without fallback kernels, an operator that has no shape function is an error. With them,
+        # it would run on zeros, and the sizes of that one result would be taken as true.
+        self.fake_mode = FakeTensorMode(shape_env=shapes, allow_fallback_kernels=False)
         self.unwatched = unwatched
         self.operations: list[Operation] = []
         self.inputs: dict[int, Input] = {}
         """By the identity of the real tensor, in order."""
         self.input_of_fake: dict[int, Input] = {}
-        # These hold what they are keyed by, so that no identity is used twice.
-        self._storages: dict[int, tuple[Storage, Tensor]] = {}
-        self._differentiable: dict[int, Tensor] = {}
+        self.storages: list[Storage] = []
+        """Those that operators made, in order."""
+        self.gradients = GradientTracker()
+        self._storage_at: dict[int, Storage] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # The default would import all of Dynamo.
 
-    def needs_gradient(self, tensor: Tensor) -> bool:
-        return id(tensor) in self._differentiable
-
     def view_of(self, tensor: Tensor) -> View:
-        known = self._storages.get(tensor.untyped_storage()._cdata)
+        known = self._storage_at.get(tensor.untyped_storage()._cdata)
         if known is None:
             raise TraceError("The model made a tensor in a way that bypasses torch's dispatcher.")
         return View(
-            known[0], tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
+            known, tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
         )
 
-    def fake_of(self, value: Any, name: str | None = None, symbolic: bool = False) -> Any:
-        """The stand-in for a real tensor. Anything else is returned as it is."""
+    def fake_of(self, value: Any, name: str | None = None, like: fakes.Layout | None = None) -> Any:
+        """The stand-in for a real tensor, with symbolic sizes if there is a layout to follow.
+        Anything else is returned as it is."""
         if not isinstance(value, Tensor) or isinstance(value, FakeTensor):
             return value
         if torch._C._functorch.is_functorch_wrapped_tensor(value):
             return value  # `vmap` unwraps it before an operator runs.
         if id(value) not in self.inputs:
             with torch._C.DisableTorchFunction():
-                self._add_input(value, name or "a tensor of the model", symbolic)
+                self._add_input(value, name or "a tensor of the model", like)
         return self.inputs[id(value)].fake
 
-    def _add_input(self, real: Tensor, name: str, symbolic: bool) -> None:
+    def _add_input(self, real: Tensor, name: str, like: fakes.Layout | None) -> None:
         fakes.check_supported(real, name)
         layout: tuple[Sequence[Any], Sequence[Any]] = (real.shape, real.stride())
-        if symbolic:
-            assert self.fake_mode.shape_env is not None
-            layout = fakes.symbolic_layout(real, name, self.fake_mode.shape_env)
+        if like is not None:
+            layout = fakes.symbolic_layout(real, like, name, self.shapes)
         fake = self._new_fake(*layout, real.dtype)
-        raw = self._register(fake, Storage(input_name=name))
+        raw = self._register(fake, input_name=name)
         if real.is_conj():
             fake = self._dispatch(aten._conj.default, (fake,), {})
         if real.is_neg():
             fake = self._dispatch(aten._neg_view.default, (fake,), {})
         if real.requires_grad:
-            self._differentiable[id(fake)] = fake.requires_grad_()
+            self.gradients.add_leaf(fake.requires_grad_())
+        if isinstance(real, torch.nn.Parameter):
+            vars(fake)["_is_param"] = True  # It makes `isinstance` say so.
         self.inputs[id(real)] = self.input_of_fake[id(fake)] = Input(
             real, raw, fake, self.view_of(fake)
         )
+
+    def check_inputs_keep_their_form(self) -> None:
+        for given in self.inputs.values():
+            if given.fake.requires_grad != given.real.requires_grad or not same_layout(
+                given.seen_as, self.view_of(given.fake)
+            ):
+                raise TraceError(
+                    "The model changes the sizes, strides, storage or requires_grad of "
+                    f"{given.raw.storage.input_name}."
+                )
+
+    def note_copy_or_view(self, source: Tensor, result: Tensor) -> None:
+        """`reshape` and its kin copied where they might not have, had a late size been 1."""
+        storages = {self.view_of(tensor).storage for tensor in (source, result)}
+        for storage in storages if len(storages) > 1 else ():
+            storage.is_a_view_if_one += filter(is_late, source.shape)
 
     def _new_fake(self, sizes: Sequence[Any], strides: Sequence[Any], dtype: torch.dtype) -> Tensor:
         with torch.utils._python_dispatch._disable_current_modes(), torch.inference_mode():
             meta = torch.empty_strided(sizes, strides, dtype=dtype, device="meta")
             return FakeTensor(self.fake_mode, meta, torch.device("cpu"))
 
-    def _register(self, tensor: Tensor, storage: Storage) -> View:
-        self._storages[tensor.untyped_storage()._cdata] = storage, tensor
+    def _register(self, tensor: Tensor, input_name: str | None = None) -> View:
+        fake = StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
+        storage = Storage(fake, input_name)
+        self._storage_at[storage.fake.cdata] = storage
+        if input_name is None:
+            self.storages.append(storage)
         return self.view_of(tensor)
 
     def __torch_dispatch__(
@@ -127,15 +145,8 @@ class Recorder(TorchDispatchMode):
                 name: map_leaves(self.fake_of, value) for name, value in (kwargs or {}).items()
             }
             result = self._dispatch(func, args, kwargs)
-            if torch.is_grad_enabled() and schemas.passes_gradients(func):
-                self._follow_gradient([args, list(kwargs.values())], result)
+            self.gradients.follow(func, [args, list(kwargs.values())], result)
             return result
-
-    def _follow_gradient(self, operands: Any, result: Any) -> None:
-        if any(map(self.needs_gradient, leaves(operands))):
-            for made in leaves(result):
-                if isinstance(made, Tensor) and (made.is_floating_point() or made.is_complex()):
-                    self._differentiable[id(made)] = made
 
     def _lift(self, constant: Tensor) -> Tensor:
         """`torch.tensor` has made a real tensor, which each call must get afresh."""
@@ -144,15 +155,17 @@ class Recorder(TorchDispatchMode):
         source = self.view_of(self.fake_of(constant, "a constant"))
         # Made this way, a single number stays known to the trace, so code may branch on it.
         result: Tensor = aten.lift_fresh_copy.default(constant)
-        is_borrowed = not constant.untyped_storage().resizable()
-        storage = Storage(read_only_because="a NumPy array" if is_borrowed else None)
-        results = [self._register(result, storage)]
+        results = [self._register(result)]
+        if not constant.untyped_storage().resizable():
+            results[0].storage.read_only_because = "a NumPy array"
         self.operations.append(Operation(aten.clone.default, [source, None], results=results))
         return result
 
     def _dispatch(self, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if func.namespace in ("prim", "profiler"):
             return func(*args, **kwargs)
+        if self.shapes.pending_fresh_unbacked_symbols:
+            args = settle_ones(func, args)
         if func in _LAZY_VIEWS:
             return self._copy_for_view(_LAZY_VIEWS[func], args, "a conjugate or negative view")
         if func is aten.as_strided.default and self._uses_absolute_offset(*args):
@@ -167,13 +180,14 @@ class Recorder(TorchDispatchMode):
         return self._record(func, args, kwargs)
 
     def _view(self, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        assert self.fake_mode.shape_env is not None
-        unknowns = self.fake_mode.shape_env.pending_fresh_unbacked_symbols
+        if (view := late_view(func, schemas.in_schema_order(func, args, kwargs))) is not None:
+            return view
+        unknowns = self.shapes.pending_fresh_unbacked_symbols
         count = len(unknowns)
         view = func(*args, **kwargs)
         if len(unknowns) == count:
             return view
-        # As for `x[:n]` where the data gives `n`, torch has no formula for the view's layout.
+        # torch has no formula for the view's layout.
         copying = getattr(aten, f"{func.overloadpacket.__name__}_copy")
         reason = "a view whose bounds depend on the data"
         return self._copy_for_view(getattr(copying, func._overloadname), args, reason)
@@ -197,19 +211,27 @@ class Recorder(TorchDispatchMode):
         for view in operation.written:
             if reason := view.storage.read_only_because:
                 raise TraceError(f"{func} writes to a tensor that is also read through {reason}.")
+            for size in view.storage.is_a_view_if_one:
+                torch._check(size != 1)
 
         def adopt(made: Any) -> Any:
             described: Any = made if isinstance(made, _SYMBOLIC_NUMBERS) else None
             if isinstance(made, Tensor):
                 if id(made) not in written:
                     made = self._with_own_storage(func, made)
-                    described = self._register(made, Storage())
+                    described = self._register(made)
                 elif not same_layout(written[id(made)], self.view_of(made)):
                     described = self._adopt_resized(func, made, written[id(made)])
             operation.results.append(described)
             return made
 
-        result = map_leaves(adopt, func(*args, **kwargs))
+        # It brings in the shape functions that can take symbolic sizes.
+        with enable_python_dispatcher():
+            faked = func(*args, **kwargs)
+        result = map_leaves(adopt, faked)
+        if written:
+            # Fake tensors remember their `item` and their count of nonzeros until this moves.
+            self.fake_mode.epoch += 1
         # What is left, such as a question about a size, is answered by the trace alone.
         if written or not func._schema.returns or any(r is not None for r in operation.results):
             self.operations.append(operation)
@@ -225,7 +247,7 @@ class Recorder(TorchDispatchMode):
                 f"{func} makes a {made.dtype} tensor with layout {made.layout} on {made.device}; "
                 "Nock runs only dense tensors on the CPU."
             )
-        is_shared = made.untyped_storage()._cdata in self._storages
+        is_shared = made.untyped_storage()._cdata in self._storage_at
         if is_shared or str(made.storage_offset()) != "0" or made.is_conj() or made.is_neg():
             like = torch.empty_like(made)
             return self._new_fake(like.shape, like.stride(), like.dtype)
@@ -234,50 +256,4 @@ class Recorder(TorchDispatchMode):
     def _adopt_resized(self, func: OpOverload, made: Tensor, before: View) -> View:
         if before.storage.input_name is not None or "0" not in map(str, before.sizes):
             raise TraceError(f"{func} resizes a tensor that is not new and empty.")
-        return self._register(made, Storage())
-
-
-class _RealTensorCatcher(TorchFunctionMode):
-    """Some functions read a tensor without dispatching, as `tolist` and `shape` do. They must get
-    its fake, or the values and sizes of today would be fixed in the graph."""
-
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        recorder = self._recorder
-        with recorder.unwatched:
-            name = getattr(func, "__name__", "")
-            faked = map_leaves(recorder.fake_of, args)
-            kwargs = {
-                key: map_leaves(recorder.fake_of, value) for key, value in (kwargs or {}).items()
-            }
-            if name in _ADDRESS_READERS or (
-                name == "storage_offset" and recorder.view_of(faked[0]).storage.input_name
-            ):
-                raise TraceError(f"The model calls Tensor.{name}, which a graph cannot stand for.")
-        result = faked[0].tolist() if name == "tolist" else func(*faked, **kwargs)
-        # `self.count += 1` must put the same object back.
-        return args[0] if args and result is faked[0] else result
-
-
-@contextmanager
-def recording(recorder: Recorder) -> Iterator[None]:
-    # In inference mode, operators such as `linear` arrive whole.
-    grad_mode = torch.is_grad_enabled()
-    with (
-        torch.inference_mode(),
-        torch.set_grad_enabled(grad_mode),
-        # Libraries ask `torch.compiler.is_exporting` before short cuts that branch on data.
-        _compiling_state_context(),
-        recorder.fake_mode,
-        recorder,
-        _RealTensorCatcher(recorder),
-    ):
-        yield
+        return self._register(made)

@@ -11,10 +11,11 @@ from torch import Tensor
 from nock import _native
 from nock._errors import TraceError
 from nock._trace import containers
-from nock._trace.record import View
+from nock._trace.record import Storage, View
 from nock._trace.recorder import Recorder
 
 _SHARED = (type, enum.Enum, types.ModuleType, types.BuiltinFunctionType, torch.dtype, torch.layout)
+_FAKE_FIELDS = ("fake_mode", "fake_device", "constant", "real_tensor", "pytype", "dispatch_keys")
 _CONVERSIONS = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
@@ -27,11 +28,21 @@ class Step(NamedTuple):
 class Recipe:
     """Steps, each of which makes one object from those of earlier steps."""
 
-    def __init__(self, recorder: Recorder, is_preexisting: Callable[[object], bool]) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        is_preexisting: Callable[[object], bool],
+        arguments: int,
+        handed: int,
+    ) -> None:
+        """Among the graph's inputs, `handed` ones lie between the arguments and the weights."""
+        self._arguments = arguments
+        self._handed = handed
         self.steps: list[Step] = []
         self.outputs: list[View | torch.SymInt | torch.SymFloat | torch.SymBool] = []
         self._recorder = recorder
         self._is_preexisting = is_preexisting
+        self._first_view: dict[Storage, Tensor] = {}
         self._positions: dict[int, tuple[int, object]] = {}
 
     def add(self, value: object, depth: int = 0) -> int:
@@ -49,9 +60,9 @@ class Recipe:
         self.steps.append(step)
         return len(self.steps) - 1
 
-    def _output(self, output: Any) -> Step:
+    def _output(self, output: Any, alias: tuple[int, ...] = ()) -> Step:
         self.outputs.append(output)
-        return Step("output", len(self.outputs) - 1)
+        return Step("output", len(self.outputs) - 1, alias)
 
     def _step_for(self, value: Any, depth: int) -> Step:
         if isinstance(value, Tensor):
@@ -74,10 +85,20 @@ class Recipe:
     def _tensor_step(self, tensor: Tensor) -> Step:
         recorder = self._recorder
         if given := recorder.input_of_fake.get(id(tensor)):
-            return Step("input", list(recorder.inputs).index(id(given.real)))
-        if recorder.needs_gradient(tensor):
+            position = list(recorder.inputs).index(id(given.real))
+            return Step("input", position + self._handed * (position >= self._arguments))
+        if names := [name for name in vars(tensor) if name not in _FAKE_FIELDS and name[0] != "_"]:
+            raise TraceError(
+                f"The model sets the attribute {names[0]} on a tensor that it returns."
+            )
+        if recorder.gradients.needs_gradient(tensor):
             raise RuntimeError(
                 "This call would need gradients, which Nock does not compute. "
                 "Make it under torch.inference_mode()."
             )
-        return self._output(recorder.view_of(tensor))
+        view = recorder.view_of(tensor)
+        owners = (
+            given.fake for given in recorder.inputs.values() if given.raw.storage is view.storage
+        )
+        alias = self._first_view.setdefault(view.storage, next(owners, tensor))
+        return self._output(view, () if alias is tensor else (self.add(alias),))

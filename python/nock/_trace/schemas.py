@@ -53,11 +53,6 @@ def only_views(func: OpOverload) -> bool:
     )
 
 
-def passes_gradients(func: OpOverload) -> bool:
-    name = func.overloadpacket.__name__
-    return not (name.startswith(("detach", "new_")) or name.endswith("_like"))
-
-
 def _signature(func: OpOverload) -> list[tuple[str, str]]:
     return [(p.name, str(p.type)) for p in func._schema.arguments if not p.is_out]
 

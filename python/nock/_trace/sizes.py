@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import sympy
@@ -37,6 +38,8 @@ class SizeTranslator:
         self._graph = graph
         self._shapes = shapes
         self._known: dict[sympy.Basic, Expr] = {}
+        self.handed: dict[sympy.Basic, int] = {}
+        """The node that holds each number which an earlier graph found."""
         self._hints = (
             shapes.backed_var_to_val if hasattr(shapes, "backed_var_to_val") else shapes.var_to_val
         )
@@ -44,8 +47,11 @@ class SizeTranslator:
     def __call__(self, size: int | torch.SymInt | torch.SymBool) -> Expr:
         return Expr(int(size)) if isinstance(size, int) else self.translate(size.node.expr)
 
-    def is_declared(self, symbol: sympy.Basic) -> bool:
-        return symbol in self._known
+    def has_value(self, symbol: sympy.Basic) -> bool:
+        return symbol in self._known or symbol in self.handed
+
+    def late_symbols(self) -> list[sympy.Symbol]:
+        return [known for known in self._known if known.is_Symbol and known not in self._hints]
 
     def translate(self, formula: sympy.Basic) -> Expr:
         try:
@@ -65,16 +71,18 @@ class SizeTranslator:
             self._graph.require(Expr.apply("==", self._integral(symbol), int(self._hints[symbol])))
         return formula.xreplace(self._hints)
 
-    def require_guards(self) -> None:
+    def require_guards(self, assumptions: Iterable[Any]) -> None:
         shapes = self._shapes
-        conditions = [guard.expr for guard in shapes.guards]
-        conditions += [a.expr for group in shapes.deferred_runtime_asserts.values() for a in group]
-        for condition in conditions:
-            self._graph.require(self.translate(shapes.replace(condition)))
+        for condition in (*(guard.expr for guard in shapes.guards), *assumptions):
+            # A handed number stays as it is. Replacing it would assume what is to be checked.
+            own = condition.free_symbols - self.handed.keys()
+            self._graph.require(
+                self.translate(condition.xreplace({s: shapes.replace(s) for s in own}))
+            )
         # A range can be narrowed without a guard, and outlives the replacement of its symbol.
         for symbol, bounds in shapes.var_to_range.items():
             formula = shapes.replace(symbol)
-            if not bounds.is_int or not all(map(self.is_declared, formula.free_symbols)):
+            if not bounds.is_int or not formula.free_symbols <= self._known.keys():
                 continue
             for low, high in ((bounds.lower, formula), (formula, bounds.upper)):
                 if _is_finite(low) and _is_finite(high):
@@ -90,7 +98,10 @@ class SizeTranslator:
             raise _NotIntegral
         lower = self._shapes.var_to_range[symbol].lower
         hint = int(self._hints[symbol]) if symbol in self._hints else None
-        return self._graph.add_symbol(int(lower) if _is_finite(lower) else None, hint)
+        declared = self._graph.add_symbol(int(lower) if _is_finite(lower) else None, hint)
+        if symbol in self.handed:
+            self._graph.add("item", [self.handed[symbol]], [declared])
+        return declared
 
     def _build(self, formula: Any) -> Expr:
         kind = type(formula)

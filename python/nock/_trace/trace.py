@@ -1,10 +1,10 @@
 """Traces one call: its graph, the guard on its Python state, and the recipe for its result."""
 
+import contextlib
 import inspect
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -15,20 +15,42 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from nock import _native
 from nock._errors import TraceError
 from nock._state import StateWatch
-from nock._trace import containers, fakes
+from nock._trace import containers
+from nock._trace.branches import Branch, Cut, Resumption
+from nock._trace.decisions import DecidingShapeEnv, Undecided
+from nock._trace.fakes import Layout
+from nock._trace.interception import recording
 from nock._trace.lower import GraphMaker
-from nock._trace.record import same_layout
-from nock._trace.recorder import Recorder, recording
+from nock._trace.recorder import Recorder
 from nock._trace.results import Recipe, Step
 from nock._trace.values import graph_type
 
-# torch's flags and loggers, which a trace sets, belong to the whole process.
+# What a trace changes in torch, such as its loggers, belongs to the whole process.
 _ONE_TRACE_AT_A_TIME = threading.RLock()
 _NOISY_LOGGERS = (
     "torch._subclasses.fake_tensor",
     "torch.fx.experimental.symbolic_shapes",
     "torch.fx.experimental.recording",
 )
+_NEEDS_VALUES = (GuardOnDataDependentSymNode, fake_tensor.DataDependentOutputException)
+_NEEDS_SHAPES = (fake_tensor.UnsupportedOperatorException, fake_tensor.DynamicOutputShapeException)
+
+
+class Call(NamedTuple):
+    function: Callable[..., object]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    tensors: list[Tensor]
+    """All those in the arguments. They are a graph's first inputs. What an earlier graph hands over
+    comes next, and then the weights."""
+    after: Resumption | None
+
+    def named_arguments(self) -> dict[str, Any]:
+        try:
+            signature = inspect.signature(getattr(self.function, "forward", self.function))
+            return dict(signature.bind(*self.args, **self.kwargs).arguments)
+        except (TypeError, ValueError):
+            return {f"argument {at}": value for at, value in enumerate(self.args)} | self.kwargs
 
 
 class Trace(NamedTuple):
@@ -38,26 +60,28 @@ class Trace(NamedTuple):
     weight_words: list[int]
     recipe: list[Step]
     result_step: int
+    branch: Branch | None
+    """Set if the graph ends before the call does. There is no recipe then."""
 
 
-def trace(
-    function: Callable[..., object],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    tensors: list[Tensor],
-) -> Trace:
-    """`tensors`, all those in the arguments, are the graph's first inputs. The weights follow."""
+def trace(call: Call) -> Trace:
+    layouts: Sequence[Layout] | None = [(t.shape, t.stride()) for t in call.tensors]
+    if call.after is not None:
+        layouts = call.after.branch.layouts
     with _ONE_TRACE_AT_A_TIME, _explained_errors():
+        if layouts is None:
+            return _Tracer(call, None).trace()
         try:
-            return _trace(function, args, kwargs, tensors, symbolic=True)
+            return _Tracer(call, layouts).trace()
         except Exception as error:
-            logging.getLogger("nock").debug("Tracing with symbolic sizes failed", exc_info=error)
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
         # Some code needs real integers. And if the call itself is at fault, the error now has its
         # real sizes in it.
-        return _trace(function, args, kwargs, tensors, symbolic=False)
+        fixed = _Tracer(call, None).trace()
+        return fixed._replace(signature=f"{fixed.signature} (symbolic sizes gave {cause})")
 
 
-@contextmanager
+@contextlib.contextmanager
 def _explained_errors() -> Iterator[None]:
     """Keeps torch from logging each error that it raises, and rewords those about tracing."""
     loggers = [logger for logger in map(logging.getLogger, _NOISY_LOGGERS) if not logger.disabled]
@@ -65,16 +89,16 @@ def _explained_errors() -> Iterator[None]:
         logger.disabled = True
     try:
         yield
-    except (GuardOnDataDependentSymNode, fake_tensor.DataDependentOutputException) as error:
+    except _NEEDS_VALUES as error:
         raise TraceError(
-            "The model's Python code depends on the values in a tensor, as in `if x.sum() > 0`. "
-            "Use torch.where, or move that code outside nock.compile. The traceback above shows "
-            "the line."
+            "The model needs a value from a tensor as a plain Python number, as math.sqrt, "
+            "torch.equal and printing do. Use a torch function that gives a tensor, or move that "
+            "code outside nock.compile. The traceback above shows the line."
         ) from error
-    except (
-        fake_tensor.UnsupportedOperatorException,
-        fake_tensor.DynamicOutputShapeException,
-    ) as error:
+    except _NEEDS_SHAPES as error:
+        refusal = error.__context__
+        if isinstance(refusal, NotImplementedError) and "meta" not in str(refusal).lower():
+            raise refusal from None  # The operator's own complaint about its arguments.
         raise TraceError(
             f"torch cannot tell the sizes that {error.func} returns without running it. "
             "Give it a shape function with torch.library.register_fake."
@@ -84,73 +108,99 @@ def _explained_errors() -> Iterator[None]:
             logger.disabled = False
 
 
-def _named_arguments(
-    function: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> dict[str, Any]:
-    try:
-        signature = inspect.signature(getattr(function, "forward", function))
-        return dict(signature.bind(*args, **kwargs).arguments)
-    except (TypeError, ValueError):
-        return {f"argument {position}": value for position, value in enumerate(args)} | kwargs
+class _Tracer:
+    """One attempt. Without `layouts` to model symbols on, it uses the real sizes."""
 
+    def __init__(self, call: Call, layouts: Sequence[Layout] | None) -> None:
+        self._call = call
+        self._layouts = layouts
+        self._named = call.named_arguments()
+        held = containers.leaves([call.args, call.kwargs, [vars(t) for t in call.tensors]])
+        objects = [o for o in held if not isinstance(o, Tensor) and not containers.is_value(o)]
+        self._watch = StateWatch(call.function, objects)
+        after = call.after
+        self._shapes = DecidingShapeEnv((*after.branch.answers, after.answer) if after else ())
+        self._recorder = Recorder(self._shapes, self._watch.paused())
+        self._cut = Cut(self._recorder, self._shapes, after)
+        handed = len(after.byte_counts) if after else 0
+        self._recipe = Recipe(self._recorder, self._watch.is_preexisting, len(call.tensors), handed)
 
-def _trace(
-    function: Callable[..., object],
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    tensors: list[Tensor],
-    symbolic: bool,
-) -> Trace:
-    named = _named_arguments(function, args, kwargs)
-    names: dict[int, str] = {}
-    objects: list[object] = []
-    for name, argument in named.items():
-        for leaf in containers.leaves(argument):
-            names.setdefault(id(leaf), name if leaf is argument else f"a tensor in {name}")
-            if not isinstance(leaf, Tensor) and not containers.is_value(leaf):
-                objects.append(leaf)
+    def trace(self) -> Trace:
+        result_step = self._run()
+        maker = GraphMaker(self._shapes)
+        inputs = list(self._recorder.inputs.values())
+        arguments, weights = inputs[: len(self._call.tensors)], inputs[len(self._call.tensors) :]
+        self._recorder.check_inputs_keep_their_form()
+        for given in arguments:
+            maker.add_input(given.raw)
+        self._cut.add_handed_inputs(maker)
+        for given in weights:
+            maker.add_input(given.raw)
+        self._cut.add_operations(maker)
+        branch = None
+        if self._shapes.question is not None:
+            branch = self._cut.hand_over(maker, self._layouts)
+        for output in self._recipe.outputs:
+            maker.add_output(output)
+        maker.sizes.require_guards(self._cut.open_assumptions())
 
-    watch = StateWatch(function, objects)
-    recorder = Recorder(fakes.new_fake_mode(), watch.paused())
-    with recording(recorder):
-        with torch._C.DisableTorchFunction():
-            for tensor in tensors:
-                recorder.fake_of(tensor, names[id(tensor)], symbolic)
-        fake_args, fake_kwargs = containers.substitute((args, kwargs), recorder.fake_of)
-        before = containers.snapshot((fake_args, fake_kwargs))
-        with watch:
-            result = function(*fake_args, **fake_kwargs)
-        with torch._C.DisableTorchFunction():
-            recipe = Recipe(recorder, watch.is_preexisting)
-            result_step = recipe.add(result)
-            if watch.written:
-                recipe.add(list(watch.written))
-    if containers.snapshot((fake_args, fake_kwargs)) != before:
-        raise TraceError(
-            "The model changes a list, dict or record that it was given. Return a new one instead."
+        guard = self._watch.guard(given.real for given in weights)
+        words = [word for given in weights for word in _native.describe_tensor(given.real)]
+        signature = self._signature(maker)
+        return Trace(maker.graph, signature, guard, words, self._recipe.steps, result_step, branch)
+
+    def _fake_arguments(self) -> Any:
+        names = {
+            id(leaf): name if leaf is argument else f"a tensor in {name}"
+            for name, argument in reversed(self._named.items())
+            for leaf in containers.leaves(argument)
+        }
+        fake_of, tensors = self._recorder.fake_of, self._call.tensors
+        for position, tensor in enumerate(tensors):
+            like = None if self._layouts is None else self._layouts[position]
+            fake_of(tensor, names.get(id(tensor), "an attribute of an argument"), like)
+        for tensor in tensors:
+            vars(fake_of(tensor)).update(containers.substitute(vars(tensor), fake_of))
+        return containers.substitute((self._call.args, self._call.kwargs), fake_of)
+
+    def _run(self) -> int:
+        """Runs the model, and returns the step of the recipe that makes its result."""
+        with recording(self._recorder) as interceptor:
+            with torch._C.DisableTorchFunction():
+                args, kwargs = self._fake_arguments()
+            before = containers.snapshot((args, kwargs))
+            try:
+                with self._watch:
+                    result = self._call.function(*args, **kwargs)
+            except (Undecided, Exception):
+                # Whatever the model did about being stopped is no part of it.
+                if self._shapes.question is None:
+                    raise
+            for error in interceptor.errors:
+                is_from_tracing = isinstance(error, (TraceError, *_NEEDS_VALUES, *_NEEDS_SHAPES))
+                if is_from_tracing or self._layouts is not None:
+                    raise error
+            if self._shapes.question is not None:
+                return 0
+            if containers.snapshot((args, kwargs)) != before:
+                raise TraceError(
+                    "The model changes a list, dict or record that it was given. "
+                    "Return a new one instead."
+                )
+            with torch._C.DisableTorchFunction():
+                result_step = self._recipe.add(result)
+                if self._watch.written:
+                    self._recipe.add(list(self._watch.written))
+            return result_step
+
+    def _signature(self, maker: GraphMaker) -> str:
+        def show(leaf: object) -> str:
+            if not isinstance(leaf, Tensor):
+                return repr(leaf) if containers.is_value(leaf) else f"<{type(leaf).__name__}>"
+            sizes = maker.value_of(self._recorder.inputs[id(leaf)].raw).sizes
+            return f"{graph_type(leaf.dtype)}{sizes}"
+
+        return ", ".join(
+            f"{name}: {' '.join(map(show, containers.leaves(argument)))}"
+            for name, argument in self._named.items()
         )
-
-    assert recorder.fake_mode.shape_env is not None
-    maker = GraphMaker(recorder.fake_mode.shape_env)
-    for given in recorder.inputs.values():
-        if not same_layout(given.seen_as, recorder.view_of(given.fake)):
-            name = str(given.raw.storage.input_name)
-            raise TraceError(f"The model changes the sizes, strides or storage of {name}.")
-        maker.add_input(given.raw)
-    maker.add_operations(recorder.operations)
-    for output in recipe.outputs:
-        maker.add_output(output)
-    maker.sizes.require_guards()
-
-    def show(leaf: object) -> str:
-        if not isinstance(leaf, Tensor):
-            return repr(leaf) if containers.is_value(leaf) else f"<{type(leaf).__name__}>"
-        return f"{graph_type(leaf.dtype)}{maker.value_of(recorder.inputs[id(leaf)].raw).sizes}"
-
-    signature = ", ".join(
-        f"{name}: {' '.join(map(show, containers.leaves(argument)))}"
-        for name, argument in named.items()
-    )
-    weights = [given.real for given in recorder.inputs.values()][len(tensors) :]
-    words = [word for weight in weights for word in _native.describe_tensor(weight)]
-    return Trace(maker.graph, signature, watch.guard(weights), words, recipe.steps, result_step)

@@ -127,3 +127,9 @@ class Value:
             [*self.sizes[:start], product(self.sizes[start:end]), *self.sizes[end:]],
             [*self.strides[:start], steps[-1][1] if steps else ONE, *self.strides[end:]],
         )
+
+
+def broadcast_sizes(values: Sequence[Value]) -> list[Expr]:
+    rank = max(value.rank for value in values)
+    columns = zip(*(value.placed(rank - value.rank, rank).sizes for value in values), strict=True)
+    return [next((size for size in column if size != ONE), ONE) for column in columns]

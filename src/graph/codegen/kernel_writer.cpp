@@ -1,6 +1,7 @@
 #include "graph/codegen/kernel_writer.h"
 
 #include <cmath>
+#include <utility>
 
 #include "graph/ir/print.h"
 #include "tensor/dtype.h"
@@ -17,22 +18,34 @@ std::string float_literal(double value) {
   return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
 }
 
-std::string KernelOperands::declare(std::int32_t id, DType dtype) {
-  const auto [entry, is_new] = names_.try_emplace({id, dtype});
-  if (is_new) {
-    const bool is_symbol = dtype == DType{};
-    const std::size_t position = table_.size();
-    entry->second = concat(is_symbol ? 'n' : 'p', position);
-    declarations_.push_back(
-        is_symbol ? concat("const i64 ", entry->second, " = symbol(call, ", position, ");")
-                  : concat("auto* const ", entry->second, " = address<", code_name(dtype),
-                           ">(call, ", position, ");"));
-    table_.push_back(id);
+std::string KernelOperands::declare(std::int32_t id, DType dtype, std::int32_t start) {
+  const auto [entry, is_new] = names_.try_emplace({id, dtype, start});
+  std::string& name = entry->second;
+  if (!is_new) return name;
+  const std::size_t position = table_.size();
+  table_.push_back(id);
+  if (dtype == DType{}) {
+    name = concat('n', position);
+    declarations_.push_back(concat("const i64 ", name, " = symbol(call, ", position, ");"));
+    return name;
   }
-  return entry->second;
+  name = concat('p', position);
+  std::string value = concat("address<", code_name(dtype), ">(call, ", position, ')');
+  if (start != 0) {
+    value += concat(" + call.operands[", table_.size(), ']');
+    table_.push_back(start);
+  }
+  declarations_.push_back(concat("auto* const ", name, " = ", value, ';'));
+  return name;
 }
 
-std::string KernelOperands::pointer(ValueId buffer, DType dtype) { return declare(buffer, dtype); }
+std::string KernelOperands::address(ValueId buffer, DType dtype, const Expr& offset) {
+  const std::int64_t constant = offset.constant_term();
+  const auto start =
+      static_cast<std::int32_t>(std::in_range<std::int32_t>(constant) ? constant : 0);
+  const std::string pointer = declare(buffer, dtype, start);
+  return offset == start ? pointer : concat(pointer, " + (", formula(offset - start), ')');
+}
 
 std::string KernelOperands::formula(const Expr& expr) {
   return expr.to_string([&](SymbolId id) {

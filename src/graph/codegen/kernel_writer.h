@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "graph/passes/loop_nest.h"
@@ -18,7 +19,8 @@ std::string float_literal(double value);
 /// same to different tensors come out as the same text.
 class KernelOperands {
  public:
-  std::string pointer(ValueId buffer, DType dtype);
+  /// The address of an element. A constant part of `offset` becomes an operand too.
+  std::string address(ValueId buffer, DType dtype, const Expr& offset);
   /// Loop counters become `i0`, `i1` and so on, and checked indices the names of their terms.
   std::string formula(const Expr& expr);
 
@@ -28,9 +30,9 @@ class KernelOperands {
   const std::vector<std::int32_t>& table() const { return table_; }
 
  private:
-  std::string declare(std::int32_t id, DType dtype);
+  std::string declare(std::int32_t id, DType dtype, std::int32_t start = 0);
 
-  std::map<std::pair<std::int32_t, DType>, std::string> names_;
+  std::map<std::tuple<std::int32_t, DType, std::int32_t>, std::string> names_;
   std::vector<std::string> declarations_;
   std::vector<std::int32_t> table_;
 };

@@ -64,9 +64,12 @@ class Planner {
  public:
   Planner(const LoopNest& nest, LoopPlan& plan) : terms_(nest.terms()), plan_(plan) {}
 
-  void place_terms(bool is_ordered) {
+  /// Terms that are `pinned` stay in the inner loops.
+  void place_terms(bool is_ordered, const std::vector<bool>& pinned = {}) {
+    plan_.terms.clear();
     for (const Term& term : terms_) {
       LoopPlan::Placement place;
+      if (!pinned.empty() && pinned[plan_.terms.size()]) place.level = Level::kInner;
       term.expr.for_each_symbol([&](SymbolId id) {
         if (id < kFirstLoop || id >= kFirstCheckedIndex) return;
         place.level = std::max(place.level, level_of(id - kFirstLoop));
@@ -91,6 +94,21 @@ class Planner {
       if (fills_lanes && term.dtype.bits == 64) plan_.widest = kF64;
       plan_.terms.push_back(place);
     }
+  }
+
+  /// The checks that only the inner loops need. If those do not run, neither may the checks.
+  std::vector<bool> inner_checks() const {
+    std::vector<bool> is_outer(terms_.size());
+    std::vector<bool> checks(terms_.size());
+    for (auto id = std::ssize(terms_) - 1; id >= 0; --id) {
+      const Term& term = terms_[id];
+      if (term.op == Op::kStore) is_outer[id] = plan_.terms[id].level != Level::kInner;
+      const bool can_fail = term.op == Op::kCheck || term.primitive == &primitive("divisor");
+      checks[id] = can_fail && !is_outer[id];
+      if (!is_outer[id] || term.op == Op::kReduce) continue;
+      for (const TermId operand : term.operands) is_outer[operand] = true;
+    }
+    return checks;
   }
 
   void fill_passes() {
@@ -200,6 +218,9 @@ LoopPlan::LoopPlan(const LoopNest& nest, const Symbols& symbols)
   }
   Planner planner(nest, *this);
   planner.place_terms(nest.is_ordered());
+  if (!symbols.proves_at_most(1, product_of(std::span(nest.lengths()).subspan(first_inner)))) {
+    planner.place_terms(nest.is_ordered(), planner.inner_checks());
+  }
   planner.fill_passes();
   picoseconds = estimate_picoseconds(nest, *this);
 }

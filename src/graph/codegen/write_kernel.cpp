@@ -75,10 +75,9 @@ class KernelWriter {
     for (int axis = 0, loop = 0; axis < std::ssize(index); ++axis) {
       if (batch_sizes_[axis] != 1) index[axis] = loop_counter(loop++);
     }
-    const std::string pointer = operands_.pointer(schedule_.buffer[value], type.dtype);
-    const std::string offset = formula(graph_.offset_of(value) + type.offset_of(index));
-    return concat('{', pointer, " + (", offset, "), ", formula(type.strides.end()[-row_from_end]),
-                  '}');
+    const std::string first = operands_.address(schedule_.buffer[value], type.dtype,
+                                                graph_.offset_of(value) + type.offset_of(index));
+    return concat('{', first, ", ", formula(type.strides.end()[-row_from_end]), '}');
   }
 
   /// Defines `locate`, which gives a `result_type` of the `matrices` in one batch.

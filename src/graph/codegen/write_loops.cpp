@@ -217,8 +217,7 @@ class LoopWriter {
   }
 
   std::string address(const Term& term, const Expr& offset) {
-    const std::string pointer = operands_.pointer(term.buffer, term.dtype);
-    return offset == 0 ? pointer : concat(pointer, " + (", formula(offset), ')');
+    return operands_.address(term.buffer, term.dtype, offset);
   }
 
   static std::string contiguous_load(const std::string& address, bool wide) {

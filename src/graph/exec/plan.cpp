@@ -17,6 +17,16 @@ constexpr std::int64_t kPicosecondsPerRegion = 6'000'000;
 constexpr std::int64_t kBriefPicoseconds = 20'000'000;
 constexpr std::int64_t kMostParts = 1024;
 
+/// A guard that overflows or divides by zero fails, so that a new trace meets the model's own
+/// error.
+bool holds(const Expr& guard, std::span<const std::int64_t> symbols) {
+  try {
+    return guard.evaluate(symbols) != 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// The regions that launches have touched since the threads last met.
 class Unfinished {
  public:
@@ -139,9 +149,8 @@ std::unique_ptr<Plan> make_plan(const std::shared_ptr<const Program>& program,
     if (inputs[input].rank != type_of(input).rank()) return mismatch(input);
     bind_symbols(type_of(input), inputs[input], symbols, [](SymbolId) { return true; });
   }
-  // In order: an earlier guard may be what makes a later division safe.
   for (const Expr& guard : program->slices.front().guards) {
-    if (guard.evaluate(symbols) != 0) continue;
+    if (holds(guard, symbols)) continue;
     if (why != nullptr) *why = describe_failure(guard, symbols);
     return nullptr;
   }

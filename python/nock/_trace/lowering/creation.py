@@ -66,8 +66,7 @@ def _copy(_b: Builder, tensor: Value, *_: Any) -> Value:
 def _copy_into(b: Builder, target: Value, source: Operand, _non_blocking: bool) -> Update:
     if any(stride == ZERO for _, stride in target.steps()):
         raise Unsupported  # ATen refuses to write to one element twice.
-    source = b.cast(source, target.dtype)
-    return Update(target, source.permute(range(max(source.rank - target.rank, 0), source.rank)))
+    return Update(target, b.cast(source, target.dtype))
 
 
 @lowers(aten.flip)

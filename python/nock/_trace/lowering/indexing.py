@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 
-from nock._native import Expr
 from nock._trace.builder import Builder, Operand
 from nock._trace.lowering.registry import Update, aten, lowers
-from nock._trace.values import ONE, ZERO, Unsupported, Value
+from nock._trace.values import ZERO, Unsupported, Value, broadcast_sizes
 
 Indexed = tuple[Value, list[Value]]
 """A view whose first axes are those of the picked elements, and an index for each other axis."""
@@ -21,12 +20,6 @@ def _long(b: Builder, index: Value) -> Value:
     return b.cast(index, torch.int64)
 
 
-def _broadcast_sizes(values: Sequence[Value]) -> list[Expr]:
-    rank = max(value.rank for value in values)
-    columns = zip(*(value.placed(rank - value.rank, rank).sizes for value in values), strict=True)
-    return [next((size for size in column if size != ONE), ONE) for column in columns]
-
-
 def _advanced(b: Builder, x: Value, indices: Sequence[Value | None]) -> Indexed:
     """`x[indices]`: the indices' axes go where the indexed ones were if those are together, and
     otherwise first."""
@@ -34,7 +27,7 @@ def _advanced(b: Builder, x: Value, indices: Sequence[Value | None]) -> Indexed:
     given = [_long(b, index) for index in indices if index is not None]
     if not given:
         raise Unsupported
-    picked = _broadcast_sizes(given)
+    picked = broadcast_sizes(given)
     kept = [axis for axis in range(x.rank) if axis not in axes]
     first = axes[0] if axes[-1] - axes[0] + 1 == len(axes) else 0
     view = x.permute([*kept[:first], *[None] * len(picked), *kept[first:], *axes])
@@ -55,6 +48,8 @@ def _along(b: Builder, x: Value, dim: int, index: Value) -> Indexed:
 
 def _slices(b: Builder, x: Value, dim: int, index: Value) -> Indexed:
     """As `index_select` and `index_add` index: one index for each slice."""
+    if index.rank > 1:
+        raise Unsupported
     return _advanced(b, x.at_least_1d(), [*[None] * x.axis(dim), index.at_least_1d()])
 
 
@@ -78,10 +73,7 @@ def _scatter(
     # A sum in a narrow type would have to be rounded at each step.
     if accumulates and view.dtype.itemsize < 4:
         raise Unsupported
-    extra = values.rank - (view.rank - len(indices))
-    return Update(
-        view, values.permute(range(max(extra, 0), values.rank)), indices, wraps, accumulates
-    )
+    return Update(view, values, indices, wraps, accumulates)
 
 
 @lowers(aten.index_put_.default)
@@ -93,22 +85,35 @@ def _index_put(
     if values.dtype != x.dtype:
         raise Unsupported
     if is_mask and not values.steps() and not accumulate:
+        for size, wanted in zip(last.sizes, x.sizes[len(whole) :], strict=False):
+            b.require_equal(size, wanted)
         return Update(x, b("select", last.placed(len(whole), x.rank), values.permute([]), x))
     return _scatter(_advanced(b, x, indices), values, wraps=True, accumulates=accumulate)
+
+
+def _slices_like(b: Builder, x: Value, dim: int, index: Value, source: Value) -> Indexed:
+    """`source` is neither broadcast nor converted."""
+    indexed = _slices(b, x, dim, index)
+    if source.dtype != x.dtype or max(source.rank, 1) != max(x.rank, 1):
+        raise Unsupported
+    for size, wanted in zip(source.at_least_1d().sizes, indexed[0].sizes, strict=False):
+        b.require_equal(size, wanted)
+    return indexed
 
 
 @lowers(aten.index_add_.default)
 def _index_add(
     b: Builder, x: Value, dim: int, index: Value, source: Value, alpha: Operand
 ) -> Update:
+    indexed = _slices_like(b, x, dim, index, source)
     if not (isinstance(alpha, int | float) and alpha == 1):
         source = b("mul", b.widen(source), alpha)
-    return _scatter(_slices(b, x, dim, index), source, accumulates=True)
+    return _scatter(indexed, source, accumulates=True)
 
 
 @lowers(aten.index_copy_.default)
 def _index_copy(b: Builder, x: Value, dim: int, index: Value, source: Value) -> Update:
-    return _scatter(_slices(b, x, dim, index), source)
+    return _scatter(_slices_like(b, x, dim, index, source), source)
 
 
 @lowers(aten.index_fill_.int_Scalar, aten.index_fill_.int_Tensor)

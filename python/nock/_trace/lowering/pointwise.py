@@ -53,6 +53,9 @@ def _is_one(number: Operand) -> bool:
 
 
 def _sum(name: str, b: Builder, x: Operand, y: Operand, alpha: Operand) -> Value:
+    is_boolean = (isinstance(o, bool) or getattr(o, "dtype", None) == torch.bool for o in (x, y))
+    if name == "sub" and any(is_boolean):
+        raise Unsupported
     # Unlike a factor, a number that is added is first rounded to the result's type.
     left, right, scale = (b.widen(b.cast(operand, b.result.dtype)) for operand in (x, y, alpha))
     return b(name, left, right if _is_one(alpha) else b("mul", right, scale))

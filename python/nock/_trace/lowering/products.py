@@ -8,7 +8,15 @@ import torch
 from nock._native import Expr
 from nock._trace.builder import Builder, Number
 from nock._trace.lowering.registry import aten, lowers
-from nock._trace.values import ONE, ZERO, Unsupported, Value, compute_type, contiguous_strides
+from nock._trace.values import (
+    ONE,
+    ZERO,
+    Unsupported,
+    Value,
+    broadcast_sizes,
+    compute_type,
+    contiguous_strides,
+)
 
 
 def _require_one_type(x: Value, y: Value) -> None:
@@ -45,9 +53,7 @@ def _matmul(b: Builder, x: Value, y: Value) -> Value:
         rows = b.merge_axes(left, 0, rank - 1)
         result = _multiply(b, rows, right.permute([-2, -1])).split_axis(0, left.sizes[:-1])
     else:
-        batch = [
-            q if p == ONE else p for p, q in zip(left.sizes[:-2], right.sizes[:-2], strict=True)
-        ]
+        batch = broadcast_sizes([left, right])[:-2]
         result = _multiply(b, *(value.expand(batch + value.sizes[-2:]) for value in (left, right)))
     return result.permute([*range(rank - 2), *[-2] * (x.rank > 1), *[-1] * (y.rank > 1)])
 
@@ -93,7 +99,13 @@ def _attention(
             if mask.dtype in (torch.bool, query.dtype)
             else b.cast(mask, compute_type(query.dtype))
         )
-        operands.append(mask.expand([*batch, query.sizes[-2], key.sizes[-2]]))
+        scores = [*broadcast_sizes([query, key])[:-2], query.sizes[-2], key.sizes[-2]]
+        if mask.rank > len(scores):
+            raise Unsupported
+        for size, wanted in zip(reversed(mask.sizes), reversed(scores), strict=False):
+            if size != ONE:
+                b.require_equal(size, wanted)
+        operands.append(mask.expand(batch + scores[-2:]))
 
     like = result
     if shares_heads and not (key.sizes[-3] == value.sizes[-3] == batch[-1]):
