@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "loaded_bridge.h"
@@ -26,7 +28,11 @@ enum Tag : std::uint8_t {
   kIdentity,
   kAttributes,
   kBranch,
+  kSymbolicInteger,
+  kSymbolicFloat,
 };
+
+constexpr DType kByte{kDLUInt, 8};
 
 TensorHeader header_at(const std::int64_t* words) {
   return std::bit_cast<TensorHeader>(std::array{words[0], words[1], words[2]});
@@ -46,9 +52,14 @@ void Arguments::add(std::int64_t tag, std::int64_t value) {
   used_ += 2;
 }
 
-void Arguments::read(const PythonCall& call, std::int64_t settings, nb::handle expand) {
+void Arguments::read(const PythonCall& call, std::int64_t settings, NumberMask symbolic,
+                     nb::handle expand) {
   release();
   expand_ = expand;
+  wanted_ = symbolic;
+  symbolic_ = floats_ = 0;
+  is_in_attributes_ = false;
+  numbers_.clear();
   used_ = 0;
   headers_.clear();
   memory_.clear();
@@ -56,11 +67,46 @@ void Arguments::read(const PythonCall& call, std::int64_t settings, nb::handle e
   for (std::size_t position = 0; position < call.positional; ++position) {
     read_value(call.values[position], 0);
   }
-  if (call.keywords == nullptr) return;
-  for (Py_ssize_t position = 0; position < PyTuple_GET_SIZE(call.keywords); ++position) {
+  const Py_ssize_t keywords = call.keywords == nullptr ? 0 : PyTuple_GET_SIZE(call.keywords);
+  for (Py_ssize_t position = 0; position < keywords; ++position) {
     read_text(PyTuple_GET_ITEM(call.keywords, position));
     read_value(call.values[call.positional + position], 0);
   }
+  add_number_inputs();
+}
+
+void Arguments::read_number(bool is_float, std::int64_t bits) {
+  const std::size_t position = numbers_.size();
+  if (!is_in_attributes_) numbers_.push_back(bits);
+  const NumberMask bit = position < 64 && !is_in_attributes_ ? NumberMask{1} << position : 0;
+  // torch's symbols cannot stand for the others: 0 and 1 change shapes, and sympy knows no -0.0.
+  const bool is_ordinary = is_float ? std::isnormal(std::bit_cast<double>(bits))
+                                    : bits > 1 || (bits < -1 && bits != INT64_MIN);
+  if ((wanted_ & bit) == 0 || !is_ordinary) return add(is_float ? kFloat : kInteger, bits);
+  symbolic_ |= bit;
+  if (is_float) floats_ |= bit;
+  add(is_float ? kSymbolicFloat : kSymbolicInteger, !is_float && bits < 0 ? -1 : 1);
+}
+
+void Arguments::add_number_inputs() {
+  for (NumberMask rest = symbolic_; rest != 0; rest &= rest - 1) {
+    const int position = std::countr_zero(rest);
+    if ((floats_ >> position & 1) != 0) {
+      add_input(kF64, {}, {nullptr, reinterpret_cast<std::byte*>(&numbers_[position])});
+    } else {
+      add_input(kByte, {std::abs(numbers_[position]), 0}, {});
+    }
+  }
+}
+
+void Arguments::add_input(DType dtype, std::initializer_list<std::int64_t> layout, Memory memory) {
+  const TensorHeader header{0, 0, static_cast<std::int32_t>(layout.size() / 2), dtype, 0};
+  std::int64_t* words = reserve(kHeaderWords + layout.size());
+  std::memcpy(words, &header, sizeof header);
+  std::ranges::copy(layout, words + kHeaderWords);
+  headers_.push_back(used_);
+  used_ += kHeaderWords + layout.size();
+  memory_.push_back(memory);
 }
 
 void Arguments::add_branch(std::int64_t variant, std::int64_t answer) {
@@ -69,12 +115,7 @@ void Arguments::add_branch(std::int64_t variant, std::int64_t answer) {
 }
 
 void Arguments::add_bytes(Memory memory, std::int64_t count) {
-  const TensorHeader header{0, 0, 1, {kDLUInt, 8}, 0};
-  std::memcpy(reserve(kHeaderWords), &header, sizeof header);
-  headers_.push_back(used_);
-  used_ += kHeaderWords;
-  add(count, 1);
-  memory_.push_back(memory);
+  add_input(kByte, {count, 1}, memory);
 }
 
 void Arguments::release() {
@@ -99,7 +140,9 @@ bool Arguments::read_tensor(PyObject* object, int depth) {
   if (PyObject** attributes = _PyObject_GetDictPtr(object); attributes && *attributes) {
     if (PyDict_GET_SIZE(*attributes) == 0) return true;
     add(kAttributes, 0);
+    const bool was_in_attributes = std::exchange(is_in_attributes_, true);
     read_value(*attributes, depth + 1);
+    is_in_attributes_ = was_in_attributes;
   }
   return true;
 }
@@ -133,13 +176,13 @@ void Arguments::read_value(PyObject* object, int depth) {
       read_value(value.ptr(), depth + 1);
     }
   } else if (PyFloat_CheckExact(object)) {
-    add(kFloat, std::bit_cast<std::int64_t>(PyFloat_AS_DOUBLE(object)));
+    read_number(true, std::bit_cast<std::int64_t>(PyFloat_AS_DOUBLE(object)));
   } else if (PyUnicode_CheckExact(object)) {
     read_text(object);
   } else if (object == Py_None || PyBool_Check(object)) {
     add(kIdentity, reinterpret_cast<std::int64_t>(object));
   } else if (std::int64_t value = 0; PyLong_CheckExact(object) && nb::try_cast(held, value)) {
-    add(kInteger, value);
+    read_number(false, value);
   } else {
     read_other(object, depth);
   }

@@ -89,18 +89,49 @@ PyObject* bind_to(PyObject* self, PyObject* instance, PyObject* /*type*/) {
   });
 }
 
-PyObject* report(PyObject* self, const char* method) {
+/// Calls the compiler's method of this name with the compiled model and the call's arguments.
+PyObject* delegate(const char* method, PyObject* self, PyObject* positional, PyObject* keywords) {
   return guarded([&] {
-    const Dispatcher& dispatcher = dispatcher_of(self);
-    return dispatcher.compiler().attr(method)(dispatcher.variants());
+    const nb::object named = keywords != nullptr ? nb::borrow(keywords) : nb::dict();
+    return dispatcher_of(self).compiler().attr(method)(nb::handle(self), *nb::handle(positional),
+                                                       **named);
   });
 }
 
+/// The first argument says whether it may compile. The others are the model's.
+PyObject* rehearse(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+  return guarded([&] {
+    if (count < 1) fail(ErrorKind::kValue, "_rehearse needs an argument");
+    const PythonCall call{values + 1, static_cast<std::size_t>(count - 1), keywords};
+    return nb::bool_(dispatcher_of(self).rehearse(call, values[0] == Py_True));
+  });
+}
+
+template <class Function>
+PyCFunction as_method(Function* function) {
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
+}
+
+#define NOCK_DELEGATED(name, documentation)                                        \
+  {name, as_method(+[](PyObject* self, PyObject* positional, PyObject* keywords) { \
+     return delegate(name, self, positional, keywords);                            \
+   }),                                                                             \
+   METH_VARARGS | METH_KEYWORDS, documentation}
+
 PyMethodDef methods[] = {
-    {"stats", [](PyObject* self, PyObject*) { return report(self, "stats"); }, METH_NOARGS,
-     "Counts of traces, compiles, slices and variants, and the operators left to ATen."},
-    {"explain", [](PyObject* self, PyObject*) { return report(self, "explain"); }, METH_NOARGS,
-     "Each variant's guards, kernels and fallbacks, and why it was compiled."},
+    NOCK_DELEGATED("warmup",
+                   "Compiles what a call with these arguments needs, and changes nothing else.\n"
+                   "Returns the branches that have so far gone only one way."),
+    NOCK_DELEGATED("needs_compile", "Whether a call with these arguments would trace the model."),
+    NOCK_DELEGATED("submit", "Makes the call on a worker thread, and returns its future."),
+    {"_rehearse", as_method(rehearse), METH_FASTCALL | METH_KEYWORDS, nullptr},
+    {"_variants",
+     [](PyObject* self, PyObject*) {
+       return guarded([&] { return dispatcher_of(self).variants(); });
+     },
+     METH_NOARGS, nullptr},
+    NOCK_DELEGATED("stats", "Counts of traces, compiles, slices and variants, and the fallbacks."),
+    NOCK_DELEGATED("explain", "Each variant's guards, kernels and fallbacks, and why it exists."),
     {},
 };
 
@@ -111,7 +142,22 @@ PyMemberDef members[] = {
     {},
 };
 
+PyObject* get_frozen(PyObject* self, void* /*closure*/) {
+  return guarded([&] { return nb::bool_(dispatcher_of(self).is_frozen); });
+}
+
+int set_frozen(PyObject* self, PyObject* value, void* /*closure*/) {
+  const nb::object done = nb::steal(guarded([&] {
+    if (value == nullptr || !PyBool_Check(value))
+      fail(ErrorKind::kValue, "frozen is True or False");
+    dispatcher_of(self).is_frozen = value == Py_True;
+    return nb::none();
+  }));
+  return done ? 0 : -1;
+}
+
 PyGetSetDef properties[] = {
+    {"frozen", get_frozen, set_frozen, "If true, a call that needs a compile raises.", nullptr},
     {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr},
     {},
 };

@@ -12,6 +12,7 @@
 
 #include "graph/ir/print.h"
 #include "loaded_bridge.h"
+#include "op/own_library.h"
 #include "tensor/dtype.h"
 
 namespace nb = nanobind;
@@ -113,7 +114,11 @@ void bind_builder(nb::module_& module) {
       .def("__len__", &Graph::size)
       .def("__str__", concat<Graph>)
       .def(
-          "compile", [](const Graph& graph) { return ProgramHandle{compile(graph, {&bridge()})}; },
+          "compile",
+          [](const Graph& graph) {
+            const op::OwnLibrary own(bridge());
+            return ProgramHandle{compile(graph, {&own, &bridge()})};
+          },
           nb::call_guard<nb::gil_scoped_release>());
 }
 
@@ -136,7 +141,7 @@ void bind_graph(nb::module_& module) {
   nb::class_<ProgramHandle>(module, "Program")
       .def_prop_ro("slices", [](Self self) { return self.program->slices.size(); })
       .def_prop_ro("ran_compiler", [](Self self) { return self.program->ran_compiler; })
-      .def_prop_ro("fallback_ops", [](Self self) { return called_operators(*self.program); })
+      .def_prop_ro("fallback_ops", [](Self self) { return fallback_operators(*self.program); })
       .def("__str__", [](Self self) { return describe(*self.program); });
   module.attr("MAX_RANK") = kMaxRank;
 }

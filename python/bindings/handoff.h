@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <ranges>
 #include <vector>
 
 #include "graph/exec/executor.h"
@@ -22,9 +23,11 @@ class RetainedStorages {
   /// Replaces those held before, which may be among the new ones.
   void keep(std::span<const Memory> memory) {
     storages_.reserve(memory.size());
-    for (const Memory& block : memory) bridge().retain(block.storage);
+    auto held = memory | std::views::transform(&Memory::storage) |
+                std::views::filter([](Storage* storage) { return storage != nullptr; });
+    for (Storage* storage : held) bridge().retain(storage);
     release();
-    for (const Memory& block : memory) storages_.push_back(block.storage);
+    for (Storage* storage : held) storages_.push_back(storage);
   }
 
   void release() noexcept {

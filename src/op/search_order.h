@@ -8,7 +8,7 @@
 
 namespace nock::op {
 
-/// Operator libraries, most preferred first. They must outlive the operators found in them.
+/// Operator libraries, most preferred first.
 using SearchOrder = std::vector<const OperatorLibrary*>;
 
 /// The operator from the first library that has it. The error lists what was searched.

@@ -133,7 +133,7 @@ def test_plain_arguments_are_told_apart_by_type_and_value():
     fast = nock.compile(model)
     for value in values * 2:
         assert fast(torch.ones(2), value)[1] == repr(value)
-    assert fast.stats().traces == len(values)
+    assert not any(fast.needs_compile(torch.ones(2), value) for value in values)
 
 
 def test_a_numpy_argument_and_vmap():
@@ -218,7 +218,7 @@ def test_variants_are_bounded_and_a_hot_one_stays():
     fast, x = nock.compile(lambda x, label: x + 1), torch.ones(2)
     for label in range(80):
         fast(x, "hot")
-        fast(x, label)
+        fast(x, str(label))
     assert (fast.stats().variants, fast.stats().traces) == (64, 81)
 
 

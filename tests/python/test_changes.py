@@ -80,6 +80,14 @@ def test_other_changes_are_traced_again_and_explained(change, reason):
     assert reason in fast.explain().splitlines()[-1]
 
 
+def test_an_argument_that_is_also_a_buffer_in_the_first_call():
+    model = Model().eval()
+    fast = nock.compile(model)
+    for x in (model.shift, torch.randn(4)):
+        assert_same(fast(x), model(x))
+    assert fast.stats().traces == 1
+
+
 def test_a_global(monkeypatch):
     after(lambda _model: monkeypatch.setitem(globals(), "OFFSET", 4.0))
 

@@ -162,6 +162,8 @@ def test_a_call_that_needs_gradients():
         agrees(nock.compile(torch.no_grad()(model.forward)), lambda x: model(x).detach(), x)
         with pytest.raises(RuntimeError, match=r"torch\.inference_mode\(\)"):
             nock.compile(lambda x: (y := x + 0, y[0].copy_(model.bias))[0])(x)
+        with pytest.raises(RuntimeError, match=r"torch\.inference_mode\(\)"):
+            nock.compile(lambda x: x.add_(model.bias))(x)
         model.requires_grad_(False)
         agrees(fast, model, x)
         with pytest.raises(RuntimeError, match=r"torch\.inference_mode\(\)"):

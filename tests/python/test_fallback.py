@@ -22,14 +22,14 @@ shift.register_fake(lambda x, counter, by, label: torch.empty_like(x))
 
 def test_operators_without_a_lowering_go_to_aten():
     def model(x):
-        values, positions = (x * 2).topk(3)
+        values, positions = (x * 2).kthvalue(3)
         return values.exp(), positions + 1, x.sort(0, descending=True), torch.linalg.inv(x[:3, :3])
 
     fast = nock.compile(model)
     for rows in (4, 9):
         agrees(fast, model, torch.randn(rows, 6))
-    assert "aten.topk.default" in fast.stats().fallback_ops
-    assert "fallback aten.topk.default" in fast.explain()
+    assert "aten.kthvalue.default" in fast.stats().fallback_ops
+    assert "fallback aten.kthvalue.default" in fast.explain()
 
 
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])

@@ -160,3 +160,32 @@ def test_as_strided_counts_from_the_start_of_the_storage():
 
     x = torch.arange(12.0)[4:]
     assert_same(nock.compile(model)(x), model(x))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64, torch.int32])
+def test_top_k_breaks_ties_as_eager_does(dtype):
+    def model(x):
+        return x.topk(3), x.topk(2, 0, largest=False), x.topk(x.size(1)), x.topk(0)
+
+    inputs = [torch.randint(-4, 5, size).to(dtype) for size in ((5, 8), (3, 300), (200, 7))]
+    if dtype.is_floating_point:
+        inputs[0][1, ::3] = torch.nan
+    compiled_natively(model, *([x] for x in inputs), tolerance=0)
+
+
+def test_nonzero_and_masks():
+    def model(x):
+        return (
+            x.nonzero(),
+            torch.where(x.mT > 0),
+            x[x > 0],
+            x[:, x[0] < 0],
+            x.masked_select(x[0] > 0),
+        )
+
+    inputs = [
+        torch.randint(-1, 2, (3, 5, 7)),
+        torch.zeros(2, 3, 9).long(),
+        torch.ones(2, 2, 4).long(),
+    ]
+    compiled_natively(model, *([x] for x in inputs))

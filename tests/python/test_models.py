@@ -23,7 +23,7 @@ def test_workload(name):
     for arguments in workload.inputs():
         agrees(fast, model, *arguments)
     assert fast.stats().variants <= 2
-    assert workload.data_dependent or fast.stats().fallback_ops == ()
+    assert fast.stats().fallback_ops == ()
 
 
 def test_pretrained_minilm():

@@ -10,7 +10,7 @@ import traceback
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
@@ -18,7 +18,7 @@ from torch._ops import OpOverload
 from nock._errors import TraceError
 from nock._native import Expr
 from nock._state.libraries import is_library_namespace
-from nock._trace.decisions import DecidingShapeEnv, assertions
+from nock._trace.decisions import DecidingShapeEnv, assertions, is_condition, is_float
 from nock._trace.fakes import Layout
 from nock._trace.lower import GraphMaker
 from nock._trace.recorder import Recorder
@@ -31,6 +31,8 @@ class Branch:
     numbers, and the others are the storages."""
 
     place: str
+    is_condition: bool
+    """Whether it has just two answers."""
     answers: tuple[int, ...]
     """Those that led here."""
     layouts: Sequence[Layout] | None
@@ -39,6 +41,10 @@ class Branch:
     """All that ran before, from the start of the call."""
     storages: tuple[int, ...]
     numbers: tuple[str, ...]
+
+    @property
+    def draws_random_numbers(self) -> bool:
+        return any(torch.Tag.nondeterministic_seeded in op.tags for op in self.operators)
 
 
 class Resumption(NamedTuple):
@@ -114,15 +120,21 @@ class Cut:
     def hand_over(self, maker: GraphMaker, layouts: Sequence[Layout] | None) -> Branch:
         builder = maker.builder
         inherited = self._after.branch.numbers if self._after else ()
-        pieces = [builder.cast(builder.formula(self._shapes.question), torch.int64).placed(0, 1)]
+
+        def word(formula: Any) -> Value:
+            value = builder.formula(formula)
+            if is_float(formula):
+                return replace(builder.copy(value), dtype=torch.int64).placed(0, 1)
+            return builder.cast(value, torch.int64).placed(0, 1)
+
+        pieces = [word(self._shapes.question)]
         if self._numbers is not None:
             pieces.append(self._numbers.narrow(0, ONE, Expr(len(inherited))))
         names = list(inherited)
         for symbol in (*maker.sizes.late_symbols(), *builder.floats):
             if symbol.is_Symbol and str(symbol) not in inherited:
                 names.append(str(symbol))
-                bits = builder.copy(builder.formula(symbol))
-                pieces.append(replace(bits, dtype=torch.int64).placed(0, 1))
+                pieces.append(word(symbol))
         numbers = builder.add("cat", pieces, 0)
 
         # One that has no node is garbage that the trace before this one had already collected.
@@ -132,4 +144,12 @@ class Cut:
             maker.graph.add_output(builder.node_of(whole))
         answers = (*self._after.branch.answers, self._after.answer) if self._after else ()
         operators = self._operators(self._end)
-        return Branch(self._place, answers, layouts, operators, storages, tuple(names))
+        return Branch(
+            self._place,
+            is_condition(self._shapes.question),
+            answers,
+            layouts,
+            operators,
+            storages,
+            tuple(names),
+        )

@@ -8,6 +8,7 @@ import sympy
 import torch
 from torch.utils._sympy import functions
 
+from nock import _native
 from nock._native import Expr, Graph
 from nock._trace.decisions import is_condition
 from nock._trace.sizes import SizeTranslator
@@ -30,6 +31,9 @@ _FORMULAS = {
     functions.Max: "maximum",
     functions.Min: "minimum",
     functions.ToFloat: "copy",
+    functions.TruncToInt: "trunc",
+    functions.FloorToInt: "floor",
+    functions.CeilToInt: "ceil",
     sympy.Eq: "equal",
     sympy.Ne: "not_equal",
     sympy.Lt: "less",
@@ -171,6 +175,19 @@ class Builder:
         for other in others:
             value = self(name, value, other)
         return value if others else self(name, value)
+
+    def call(
+        self, name: str, tensor: Value, arguments: Sequence[Any], results: Sequence[Value]
+    ) -> list[Value]:
+        """An operator of Nock's own library, whose first argument is its one tensor."""
+        attributes = [f"nock.{name}.default", [_native.Operand(0), *arguments]]
+        call = self.graph.add("call", [self.node_of(tensor)], attributes)
+        return [self.result_of(call, position, like) for position, like in enumerate(results)]
+
+    def result_of(self, call: int, position: int, like: Value) -> Value:
+        declared = graph_type(like.dtype), like.sizes, like.strides
+        node = self.graph.add("result", [call], [position], declared)
+        return Value(node, like.dtype, like.sizes, like.strides)
 
     def iota(self, length: Expr) -> Value:
         return self.add("iota", [], length, dtype=torch.int64)

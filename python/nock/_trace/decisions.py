@@ -1,9 +1,11 @@
 """Answers, from earlier runs, the questions that a model asks about its data."""
 
+import struct
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 import sympy
+import torch
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
 
 from nock._errors import TraceError
@@ -32,14 +34,20 @@ class DecidingShapeEnv(ShapeEnv):
         """The first one that there was no answer for."""
         self.listener: Listener | None = None
         """A weak proxy, since torch's caches keep every shape environment alive for a while."""
+        self._float_arguments: set[sympy.Basic] = set()
         self._is_at_limit = len(answers) >= MOST_DECISIONS
+
+    def add_float_argument(self) -> torch.SymFloat:
+        number: torch.SymFloat = self.create_unbacked_symfloat()
+        self._float_arguments.add(number.node.expr)
+        return number
 
     def evaluate_expr(self, orig_expr: sympy.Basic, *args: Any, **kwargs: Any) -> sympy.Basic:
         try:
             return super().evaluate_expr(orig_expr, *args, **kwargs)
         except GuardOnDataDependentSymNode:
-            # There would be no end to the values of a float.
-            if not (is_condition(orig_expr) or orig_expr.is_integer):
+            # There would be no end to the values of a float that the data gives.
+            if is_float(orig_expr) and not orig_expr.free_symbols <= self._float_arguments:
                 raise
         return self._decide(orig_expr)
 
@@ -55,6 +63,8 @@ class DecidingShapeEnv(ShapeEnv):
         if is_condition(question):
             answer, fact = bool(answer), question if answer else sympy.Not(question)
         else:
+            if is_float(question):
+                (answer,) = struct.unpack("d", struct.pack("q", answer))
             fact = sympy.Eq(question, answer)
         self.guard_or_defer_runtime_assert(fact, "a run has shown this")
         if not self.unused_answers and self.listener is not None:
@@ -64,6 +74,10 @@ class DecidingShapeEnv(ShapeEnv):
 
 def is_condition(formula: sympy.Basic) -> bool:
     return not isinstance(formula, sympy.Expr)
+
+
+def is_float(formula: sympy.Basic) -> bool:
+    return not (is_condition(formula) or formula.is_integer)
 
 
 def assertions(shapes: ShapeEnv) -> list[Any]:

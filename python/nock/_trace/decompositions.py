@@ -77,6 +77,34 @@ def _stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return torch.cat([tensor.unsqueeze(dim) for tensor in tensors], dim)
 
 
+def _without_masks(tensor: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    """`tensor[indices]`, with the positions of each boolean mask in its place."""
+    positions: list[Tensor | None] = []
+    for index in indices:
+        if not _is_mask(index):
+            positions.append(index)
+            continue
+        assert index is not None
+        shape = tensor.shape[len(positions) : len(positions) + index.dim()]
+        if shape != index.shape:
+            raise IndexError(f"A mask of {index.shape} does not match the indexed {shape}.")
+        positions += index.nonzero().unbind(1)
+    result: Tensor = aten.index.Tensor(tensor, positions)
+    return result
+
+
+def _is_mask(index: Tensor | None) -> bool:
+    return index is not None and index.dtype == torch.bool and index.dim() > 0
+
+
+@_decomposes(aten.masked_select.default)
+def _masked_select(tensor: Tensor, mask: Tensor) -> Tensor:
+    if mask.dtype != torch.bool:
+        raise RuntimeError(f"masked_select needs a bool mask, not {mask.dtype}.")
+    tensor, mask = torch.atleast_1d(*torch.broadcast_tensors(tensor, mask))  # type: ignore[no-untyped-call]
+    return tensor[mask]
+
+
 @_decomposes(aten.one_hot.default)
 def _one_hot(index: Tensor, classes: Any = -1) -> Tensor:
     """On fake tensors, torch's own compares with each class, and so lets a bad index pass."""
@@ -140,6 +168,10 @@ def find_decomposition(
 ) -> Decomposition | None:
     if func in _OWN:
         return _OWN[func]
+    if func is aten.index.Tensor and any(map(_is_mask, args[1])):
+        return _without_masks
+    if find_lowering(func) is not None:
+        return None
     if torch._C._dispatch_has_kernel_for_dispatch_key(func._name, _COMPOSITE):
         return functools.partial(_composite, func)
     operands = schemas.leaves([args, list(kwargs.values())])

@@ -46,6 +46,13 @@ def check_supported(tensor: Tensor, name: str) -> None:
         )
 
 
+def new_symbol(value: int, label: str, shapes: ShapeEnv) -> Size:
+    """It stands for 2 and above."""
+    source = _SizeSource(label)
+    created = shapes.create_symbol(value, source, DimDynamic.DYNAMIC)
+    return shapes.create_symintnode(created, hint=value, source=source)
+
+
 def symbolic_layout(
     tensor: Tensor, like: Layout, name: str, shapes: ShapeEnv
 ) -> tuple[list[Size], list[Size]]:
@@ -55,9 +62,7 @@ def symbolic_layout(
     def symbol(model: int, kind: str, axis: int) -> Size:
         if model < 2:
             return model
-        value, source = getattr(tensor, kind)(axis), _SizeSource(f"{name}.{kind}({axis})")
-        created = shapes.create_symbol(value, source, DimDynamic.DYNAMIC)
-        return shapes.create_symintnode(created, hint=value, source=source)
+        return new_symbol(getattr(tensor, kind)(axis), f"{name}.{kind}({axis})", shapes)
 
     sizes = [symbol(size, "size", axis) for axis, size in enumerate(like[0])]
     strides: list[Size] = list(like[1])

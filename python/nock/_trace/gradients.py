@@ -8,6 +8,11 @@ from torch._ops import OpOverload
 
 from nock._trace.schemas import leaves
 
+_NO_GRADIENTS = (
+    "This call would need gradients, which Nock does not compute. "
+    "Make it under torch.inference_mode()."
+)
+
 
 class GradientTracker:
     def __init__(self) -> None:
@@ -25,6 +30,14 @@ class GradientTracker:
         if verdict := self._verdicts.get(id(value)):
             return verdict[0]
         return value.untyped_storage()._cdata in self._written
+
+    def refuse_recorded(self, result: Tensor) -> None:
+        if self.needs_gradient(result):
+            raise RuntimeError(_NO_GRADIENTS)
+
+    def refuse_recorded_write(self, given: Tensor) -> None:
+        if given.untyped_storage()._cdata in self._written:
+            raise RuntimeError(_NO_GRADIENTS)
 
     def follow(self, operator: OpOverload, operands: Any, results: Any) -> None:
         if not (self._verdicts and torch.is_grad_enabled()):

@@ -169,9 +169,8 @@ class GraphMaker:
         call = self.graph.add("call", operands, [str(operation.operator), arguments])
         for position, result in enumerate(operation.results):
             if isinstance(result, View):
-                value = values[position]
-                declared = graph_type(value.dtype), value.sizes, value.strides
-                self.bases[result.storage] = self.graph.add("result", [call], [position], declared)
+                made = self.builder.result_of(call, position, values[position])
+                self.bases[result.storage] = made.base
             elif result is not None and not self.sizes.can_specialise(result.node.expr):
                 raise TraceError(f"{operation.operator} returns a number that depends on the data.")
         for storage in dict.fromkeys(view.storage for view in operation.written):

@@ -18,7 +18,6 @@ from nock._trace import fakes, schemas
 from nock._trace.decompositions import find_decomposition
 from nock._trace.gradients import GradientTracker
 from nock._trace.late_sizes import is_late, late_view, settle_ones
-from nock._trace.lowering import find_lowering
 from nock._trace.record import Operation, Storage, View, same_layout
 from nock._trace.schemas import map_leaves
 
@@ -32,6 +31,7 @@ _SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
 class Input(NamedTuple):
+    position: int
     real: Tensor
     raw: View
     """The bytes as they lie, before any lazy conjugation or negation."""
@@ -50,12 +50,12 @@ class Recorder(TorchDispatchMode):
         self.fake_mode = FakeTensorMode(shape_env=shapes, allow_fallback_kernels=False)
         self.unwatched = unwatched
         self.operations: list[Operation] = []
-        self.inputs: dict[int, Input] = {}
-        """By the identity of the real tensor, in order."""
+        self.inputs: list[Input] = []
         self.input_of_fake: dict[int, Input] = {}
         self.storages: list[Storage] = []
         """Those that operators made, in order."""
         self.gradients = GradientTracker()
+        self._weights: dict[int, Input] = {}
         self._storage_at: dict[int, Storage] = {}
 
     @classmethod
@@ -70,19 +70,20 @@ class Recorder(TorchDispatchMode):
             known, tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
         )
 
-    def fake_of(self, value: Any, name: str | None = None, like: fakes.Layout | None = None) -> Any:
-        """The stand-in for a real tensor, with symbolic sizes if there is a layout to follow.
-        Anything else is returned as it is."""
+    def fake_of(self, value: Any, name: str = "a tensor of the model") -> Any:
+        """The stand-in for a real tensor that the model has got from its state. It is not that of
+        an argument, even if one is the same tensor today. Anything else is returned as it is."""
         if not isinstance(value, Tensor) or isinstance(value, FakeTensor):
             return value
         if torch._C._functorch.is_functorch_wrapped_tensor(value):
             return value  # `vmap` unwraps it before an operator runs.
-        if id(value) not in self.inputs:
+        if id(value) not in self._weights:
             with torch._C.DisableTorchFunction():
-                self._add_input(value, name or "a tensor of the model", like)
-        return self.inputs[id(value)].fake
+                self._weights[id(value)] = self.add_input(value, name, None)
+        return self._weights[id(value)].fake
 
-    def _add_input(self, real: Tensor, name: str, like: fakes.Layout | None) -> None:
+    def add_input(self, real: Tensor, name: str, like: fakes.Layout | None) -> Input:
+        """Its sizes are symbols if there is a layout to model them on."""
         fakes.check_supported(real, name)
         layout: tuple[Sequence[Any], Sequence[Any]] = (real.shape, real.stride())
         if like is not None:
@@ -97,12 +98,14 @@ class Recorder(TorchDispatchMode):
             self.gradients.add_leaf(fake.requires_grad_())
         if isinstance(real, torch.nn.Parameter):
             vars(fake)["_is_param"] = True  # It makes `isinstance` say so.
-        self.inputs[id(real)] = self.input_of_fake[id(fake)] = Input(
-            real, raw, fake, self.view_of(fake)
-        )
+        added = Input(len(self.inputs), real, raw, fake, self.view_of(fake))
+        self.inputs.append(added)
+        self.input_of_fake[id(fake)] = added
+        return added
 
-    def check_inputs_keep_their_form(self) -> None:
-        for given in self.inputs.values():
+    def check_inputs(self) -> None:
+        for given in self.inputs:
+            self.gradients.refuse_recorded_write(given.fake)
             if given.fake.requires_grad != given.real.requires_grad or not same_layout(
                 given.seen_as, self.view_of(given.fake)
             ):
@@ -170,9 +173,7 @@ class Recorder(TorchDispatchMode):
             return self._copy_for_view(_LAZY_VIEWS[func], args, "a conjugate or negative view")
         if func is aten.as_strided.default and self._uses_absolute_offset(*args):
             return self._copy_for_view(aten.as_strided_copy.default, args, "as_strided's offset")
-        if find_lowering(func) is None and (
-            decomposition := find_decomposition(func, args, kwargs)
-        ):
+        if decomposition := find_decomposition(func, args, kwargs):
             with self:
                 return decomposition(*args, **kwargs)
         if schemas.only_views(func):

@@ -33,11 +33,11 @@ class Recipe:
         recorder: Recorder,
         is_preexisting: Callable[[object], bool],
         arguments: int,
-        handed: int,
+        between: int,
     ) -> None:
-        """Among the graph's inputs, `handed` ones lie between the arguments and the weights."""
+        """Among the graph's inputs, `between` others lie between the arguments and the weights."""
         self._arguments = arguments
-        self._handed = handed
+        self._between = between
         self.steps: list[Step] = []
         self.outputs: list[View | torch.SymInt | torch.SymFloat | torch.SymBool] = []
         self._recorder = recorder
@@ -85,20 +85,14 @@ class Recipe:
     def _tensor_step(self, tensor: Tensor) -> Step:
         recorder = self._recorder
         if given := recorder.input_of_fake.get(id(tensor)):
-            position = list(recorder.inputs).index(id(given.real))
-            return Step("input", position + self._handed * (position >= self._arguments))
+            position = given.position
+            return Step("input", position + self._between * (position >= self._arguments))
         if names := [name for name in vars(tensor) if name not in _FAKE_FIELDS and name[0] != "_"]:
             raise TraceError(
                 f"The model sets the attribute {names[0]} on a tensor that it returns."
             )
-        if recorder.gradients.needs_gradient(tensor):
-            raise RuntimeError(
-                "This call would need gradients, which Nock does not compute. "
-                "Make it under torch.inference_mode()."
-            )
+        recorder.gradients.refuse_recorded(tensor)
         view = recorder.view_of(tensor)
-        owners = (
-            given.fake for given in recorder.inputs.values() if given.raw.storage is view.storage
-        )
+        owners = (given.fake for given in recorder.inputs if given.raw.storage is view.storage)
         alias = self._first_view.setdefault(view.storage, next(owners, tensor))
         return self._output(view, () if alias is tensor else (self.add(alias),))

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -21,12 +22,18 @@ from nock._trace.decisions import DecidingShapeEnv, Undecided
 from nock._trace.fakes import Layout
 from nock._trace.interception import recording
 from nock._trace.lower import GraphMaker
-from nock._trace.recorder import Recorder
+from nock._trace.numbers import SymbolicNumbers
+from nock._trace.recorder import Input, Recorder
 from nock._trace.results import Recipe, Step
 from nock._trace.values import graph_type
 
 # What a trace changes in torch, such as its loggers, belongs to the whole process.
 _ONE_TRACE_AT_A_TIME = threading.RLock()
+os.register_at_fork(
+    before=_ONE_TRACE_AT_A_TIME.acquire,
+    after_in_parent=_ONE_TRACE_AT_A_TIME.release,
+    after_in_child=_ONE_TRACE_AT_A_TIME.release,
+)
 _NOISY_LOGGERS = (
     "torch._subclasses.fake_tensor",
     "torch.fx.experimental.symbolic_shapes",
@@ -41,8 +48,9 @@ class Call(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     tensors: list[Tensor]
-    """All those in the arguments. They are a graph's first inputs. What an earlier graph hands over
-    comes next, and then the weights."""
+    """All those in the arguments. They are a graph's first inputs. Then come the symbolic numbers,
+    what an earlier graph hands over, and the weights."""
+    symbolic_numbers: list[int]
     after: Resumption | None
 
     def named_arguments(self) -> dict[str, Any]:
@@ -114,6 +122,7 @@ class _Tracer:
     def __init__(self, call: Call, layouts: Sequence[Layout] | None) -> None:
         self._call = call
         self._layouts = layouts
+        self._arguments: dict[int, Input] = {}
         self._named = call.named_arguments()
         held = containers.leaves([call.args, call.kwargs, [vars(t) for t in call.tensors]])
         objects = [o for o in held if not isinstance(o, Tensor) and not containers.is_value(o)]
@@ -122,17 +131,21 @@ class _Tracer:
         self._shapes = DecidingShapeEnv((*after.branch.answers, after.answer) if after else ())
         self._recorder = Recorder(self._shapes, self._watch.paused())
         self._cut = Cut(self._recorder, self._shapes, after)
-        handed = len(after.byte_counts) if after else 0
-        self._recipe = Recipe(self._recorder, self._watch.is_preexisting, len(call.tensors), handed)
+        self._numbers = SymbolicNumbers(call.symbolic_numbers, self._shapes, layouts is None)
+        between = len(call.symbolic_numbers) + (len(after.byte_counts) if after else 0)
+        self._recipe = Recipe(
+            self._recorder, self._watch.is_preexisting, len(call.tensors), between
+        )
 
     def trace(self) -> Trace:
         result_step = self._run()
         maker = GraphMaker(self._shapes)
-        inputs = list(self._recorder.inputs.values())
+        inputs = self._recorder.inputs
         arguments, weights = inputs[: len(self._call.tensors)], inputs[len(self._call.tensors) :]
-        self._recorder.check_inputs_keep_their_form()
+        self._recorder.check_inputs()
         for given in arguments:
             maker.add_input(given.raw)
+        self._numbers.add_inputs(maker)
         self._cut.add_handed_inputs(maker)
         for given in weights:
             maker.add_input(given.raw)
@@ -155,13 +168,22 @@ class _Tracer:
             for name, argument in reversed(self._named.items())
             for leaf in containers.leaves(argument)
         }
-        fake_of, tensors = self._recorder.fake_of, self._call.tensors
-        for position, tensor in enumerate(tensors):
-            like = None if self._layouts is None else self._layouts[position]
-            fake_of(tensor, names.get(id(tensor), "an attribute of an argument"), like)
-        for tensor in tensors:
-            vars(fake_of(tensor)).update(containers.substitute(vars(tensor), fake_of))
-        return containers.substitute((self._call.args, self._call.kwargs), fake_of)
+        for position, tensor in enumerate(self._call.tensors):
+            # A parameter is a weight even when it is passed in, and code for fixed sizes is faster.
+            is_weight = isinstance(tensor, torch.nn.Parameter)
+            like = None if self._layouts is None or is_weight else self._layouts[position]
+            name = names.get(id(tensor), "an attribute of an argument")
+            self._arguments[id(tensor)] = self._recorder.add_input(tensor, name, like)
+
+        def fake_of(leaf: object) -> object:
+            return self._arguments[id(leaf)].fake if isinstance(leaf, Tensor) else leaf
+
+        for given in self._arguments.values():
+            vars(given.fake).update(containers.substitute(vars(given.real), fake_of))
+        arguments = self._call.args, self._call.kwargs
+        return containers.substitute(
+            arguments, lambda leaf: self._numbers.substitute(fake_of(leaf))
+        )
 
     def _run(self) -> int:
         """Runs the model, and returns the step of the recipe that makes its result."""
@@ -197,10 +219,12 @@ class _Tracer:
         def show(leaf: object) -> str:
             if not isinstance(leaf, Tensor):
                 return repr(leaf) if containers.is_value(leaf) else f"<{type(leaf).__name__}>"
-            sizes = maker.value_of(self._recorder.inputs[id(leaf)].raw).sizes
+            sizes = maker.value_of(self._arguments[id(leaf)].raw).sizes
             return f"{graph_type(leaf.dtype)}{sizes}"
 
-        return ", ".join(
+        shown = ", ".join(
             f"{name}: {' '.join(map(show, containers.leaves(argument)))}"
             for name, argument in self._named.items()
         )
+        count = len(self._call.symbolic_numbers)
+        return f"{shown} ({count} of the numbers may change)" if count else shown

@@ -11,6 +11,7 @@
 #include "graph/passes/remove_dead_nodes.h"
 #include "graph/passes/share_equal_nodes.h"
 #include "jit/toolchain.h"
+#include "op/own_library.h"
 
 namespace nock::graph {
 namespace {
@@ -32,6 +33,10 @@ jit::Source kernel_source(const std::string& text) {
   // it may use one wide move for it.
   source.flags_if_accepted = {"-mmove-max=128", "-mstore-max=128"};
   return source;
+}
+
+bool is_fallback(const Node& node) {
+  return node.kind() == Kind::kCall && !node.label().starts_with(op::OwnLibrary::kPrefix);
 }
 
 void link_steps(Program& program, const op::SearchOrder& libraries) {
@@ -81,11 +86,11 @@ std::shared_ptr<const Program> compile(const Graph& graph, const op::SearchOrder
   return program;
 }
 
-std::vector<std::string> called_operators(const Program& program) {
+std::vector<std::string> fallback_operators(const Program& program) {
   std::set<std::string> names;
   for (ValueId value = 0; value < program.graph().size(); ++value) {
     const Node& node = program.graph()[value];
-    if (node.kind() == Kind::kCall) names.insert(node.label());
+    if (is_fallback(node)) names.insert(node.label());
   }
   return {names.begin(), names.end()};
 }
@@ -103,7 +108,8 @@ std::string describe(const Program& program) {
       }
       if (!run.closing) continue;
       const Node& node = graph[program.schedule.steps[*run.closing].node];
-      text += node.kind() == Kind::kCall ? concat("  fallback ", node.label()) : "  item";
+      text += is_fallback(node) ? "  fallback " : "  ";
+      text += node.kind() == Kind::kCall ? node.label() : "item";
       if (!run.gives.empty()) text += concat(" gives ", join(run.gives, ", ", Expr::symbol));
       text += '\n';
     }

@@ -39,8 +39,8 @@ struct Program {
 /// Verifies, optimises and builds a graph for this CPU. Its calls go to `libraries`.
 std::shared_ptr<const Program> compile(const Graph& graph, const op::SearchOrder& libraries);
 
-/// The names of the operators that the program calls, without repeats.
-std::vector<std::string> called_operators(const Program& program);
+/// The names of the operators that the program calls, other than Nock's own, without repeats.
+std::vector<std::string> fallback_operators(const Program& program);
 
 /// Its guards, slices, kernels and calls, for people.
 std::string describe(const Program& program);

@@ -7,6 +7,7 @@ from nock._trace.lowering import (  # noqa: F401 (Importing them registers their
     pointwise,
     products,
     reductions,
+    selection,
 )
 from nock._trace.lowering.registry import Update, find_lowering
 
