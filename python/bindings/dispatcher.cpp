@@ -119,6 +119,22 @@ bool Dispatcher::rehearse(const PythonCall& call, bool may_compile) {
 
 bool Dispatcher::find(Frame& frame, const PythonCall& call, std::int64_t settings,
                       std::string* why) {
+  const bool found = find_as_marked(frame, call, settings, why);
+  if (frame.handoff.from() || numbers_.earlier().empty()) return found;
+  if (found && !frame.match.variant->ends_at_branch()) return true;
+  // A variant from before a number became a symbol still serves the values that it was made for,
+  // and it has the branches that those calls took.
+  const NumberMask present = frame.symbolic;
+  for (const NumberMask earlier : std::set(numbers_.earlier())) {
+    frame.symbolic = earlier;
+    if (find_as_marked(frame, call, settings, nullptr)) return true;
+  }
+  frame.symbolic = present;
+  return find_as_marked(frame, call, settings, why);
+}
+
+bool Dispatcher::find_as_marked(Frame& frame, const PythonCall& call, std::int64_t settings,
+                                std::string* why) {
   frame.arguments.read(call, settings, frame.symbolic, expand_);
   if (const Handoff& handoff = frame.handoff; handoff.from()) {
     frame.arguments.add_branch(handoff.from()->number(), handoff.answer());
@@ -146,19 +162,26 @@ void Dispatcher::compile(Frame& frame, const PythonCall& call, bool is_forbidden
   }
   // Other threads ran meanwhile, and may have compiled this or moved an argument's memory.
   if (find(frame, call, settings, &why)) return;
-  if (variants_.add(is_start ? trace_start(frame, call, why) : trace(frame, call, why))) {
+  if (variants_.add(trace_or_fix_numbers(frame, call, why))) {
     for (const auto& idle : idle_frames_) idle->plans = variants_.new_reader();
   }
   if (find(frame, call, settings, &why)) return;
   fail(ErrorKind::kRuntime, "the model or its arguments changed while it was compiled: ", why);
 }
 
-std::shared_ptr<Variant> Dispatcher::trace_start(Frame& frame, const PythonCall& call,
-                                                 const std::string& why) {
+std::shared_ptr<Variant> Dispatcher::trace_or_fix_numbers(Frame& frame, const PythonCall& call,
+                                                          const std::string& why) {
   try {
     return trace(frame, call, why);
   } catch (const nb::python_error& error) {
     if (frame.arguments.symbolic() == 0 || !error.matches(PyExc_Exception)) throw;
+    if (frame.handoff.from()) {
+      // Part of this call has run with the symbols, so only later calls can do without them.
+      if (error.matches(nb::module_::import_("nock._errors").attr("TraceError"))) {
+        numbers_.fix(frame.arguments.symbolic());
+      }
+      throw;
+    }
   }
   // If this fails too, the call is at fault, and not its symbols.
   const NumberMask tried = frame.arguments.symbolic();

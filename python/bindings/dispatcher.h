@@ -38,10 +38,12 @@ class Dispatcher {
 
   bool find(Frame& frame, const PythonCall& call, std::int64_t settings,
             std::string* why = nullptr);
+  bool find_as_marked(Frame& frame, const PythonCall& call, std::int64_t settings,
+                      std::string* why);
   void compile(Frame& frame, const PythonCall& call, bool is_forbidden);
   std::shared_ptr<Variant> trace(Frame& frame, const PythonCall& call, const std::string& why);
-  std::shared_ptr<Variant> trace_start(Frame& frame, const PythonCall& call,
-                                       const std::string& why);
+  std::shared_ptr<Variant> trace_or_fix_numbers(Frame& frame, const PythonCall& call,
+                                                const std::string& why);
   static void keep_input_objects(Frame& frame);
   static void run(Frame& frame);
   nanobind::object finish(Frame& frame);

@@ -1,5 +1,7 @@
 """Python that branches on the data, and sizes that the data gives."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -68,6 +70,19 @@ def test_loops_and_numbers_carried_across_branches():
     fast = nock.compile(model)
     for start, count in ((0.25, 0), (5.0, 2), (0.5, 1), (-9.0, 2), (5.5, 2)):
         agrees(fast, model, torch.tensor([start, 1.5]), torch.tensor(count))
+
+
+def test_floats_from_the_data_follow_pythons_rules():
+    def model(x):
+        v = x.item()
+        side = "nan" if v != v else "high" if v > 0 else "low" if v <= 0 else "neither"
+        return side, v < math.inf, torch.ones(1) * (v // 0.1), torch.ones(1) * (1 / (v - 2))
+
+    fast = nock.compile(model)
+    for value in (1.0, math.nan, math.inf, -0.3):
+        agrees(fast, model, torch.tensor(value))
+    with pytest.raises(ZeroDivisionError):
+        fast(torch.tensor(2.0))
 
 
 def test_cond():

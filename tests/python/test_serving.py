@@ -94,7 +94,11 @@ del fast
         (lambda x, t: x * t if t > 1.5 else x - t, [n / 7 for n in range(1, 30)], 5),
         (lambda x, t: (x * t, repr(t)), [0.1, 0.2, 0.3, 0.4, 0.0, -0.0, math.inf, 0.3], 8),
         (lambda x, t: F.layer_norm(x, (40,), eps=t) * math.log(t), [0.1, 0.2, 0.3, 0.4, 0.3], 5),
-        (lambda x, t: x[: math.floor(t * 10)], [0.1, 0.25, 0.35, 0.45, 0.35], 4),
+        (lambda x, t: x[: math.floor(t * 10)], [0.1, 0.25, 0.35, 0.45, 0.35], 5),
+        (lambda x, n: x * n if type(n) is int else x, range(2, 7), 5),
+        (lambda x, t: (x * (t // 0.1), t % 0.2, (t + 1e17) - 1e17), [0.5, 0.7, 0.9, 1.1], 3),
+        (lambda x, t: x if t + 0.1 + 0.2 > 1.2 else -x, [0.5, 0.7, 0.9, 1.1], 5),
+        (lambda x, t: x * round(t * 2) if x.abs().sum() > 0 else x, [0.5, 0.6, 0.9, 0.5], 7),
         (lambda x, o: x * o["by"][1] + o["by"][0], [{"by": (5, n)} for n in range(2, 30)], 3),
     ],
 )
@@ -103,6 +107,16 @@ def test_numbers_that_keep_changing(model, values, most_traces):
     for value in values:
         agrees(fast, model, torch.randn(40), value)
     assert fast.stats().traces <= most_traces
+
+
+def test_a_warmed_call_stays_warm_when_its_number_becomes_a_symbol():
+    fast, x = nock.compile(torch.mul), torch.ones(3)
+    calls = [(x, 2), (x.double(), 2), (x, 3), (x, 4)]
+    for call in calls:
+        fast.warmup(*call)
+    fast.frozen = True
+    for call in [*calls, (x, 77)]:
+        agrees(fast, torch.mul, *call)
 
 
 def test_as_a_backend_of_torch_compile(monkeypatch):

@@ -1,8 +1,10 @@
 """Turns what the tracing thread runs into steps of the walk."""
 
 import contextlib
+import dis
 import importlib.util
 import inspect
+import itertools
 import os
 import sys
 import types
@@ -32,6 +34,7 @@ class FrameListener:
     def __init__(self, walk: Walk) -> None:
         self.walk = walk
         self.last_code: types.CodeType | None = None
+        self.compares_number_types = False
         self._codes: dict[tuple[int, int], tuple[types.CodeType, CodeUses | None]] = {}
         self._arguments: dict[tuple[int, str, int, bool], object] = {}
         self._imports: set[str] = set()
@@ -83,6 +86,7 @@ class FrameListener:
             return code, None
         self.walk.start(code, frame.f_globals, frame.f_builtins)
         uses = analyze(code)
+        self.compares_number_types |= _compares_number_types(code)
         for relative in uses.imports:
             with contextlib.suppress(ImportError):
                 name = importlib.util.resolve_name(relative, frame.f_globals.get("__package__"))
@@ -181,3 +185,14 @@ def _stored_attribute(owner: object, name: str) -> object:
             if name in table:
                 return table[name]
     return MISSING
+
+
+def _compares_number_types(code: types.CodeType) -> bool:
+    """Whether it has something like `type(n) is int` or `type(n) in (int, float)`."""
+    if "type" not in code.co_names or not {"int", "float"} & set(code.co_names):
+        return False
+    steps = (step for step in dis.get_instructions(code) if not step.opname.startswith("BUILD_"))
+    return any(
+        first.argval in ("int", "float") and second.opname in ("IS_OP", "COMPARE_OP", "CONTAINS_OP")
+        for first, second in itertools.pairwise(steps)
+    )

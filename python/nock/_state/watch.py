@@ -76,6 +76,11 @@ class StateWatch:
         """Nothing that runs inside is watched. Pauses nest."""
         return self._hook
 
+    @property
+    def compares_number_types(self) -> bool:
+        """Whether code that ran could tell a symbolic number from a plain one."""
+        return self._listener.compares_number_types
+
     def is_preexisting(self, value: object) -> bool:
         """Whether `value` was in the state before the call, so that a replay may use it as it is.
 

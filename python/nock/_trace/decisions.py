@@ -42,6 +42,12 @@ class DecidingShapeEnv(ShapeEnv):
         self._float_arguments.add(number.node.expr)
         return number
 
+    def note_derived_float(self, number: torch.SymFloat, sources: Sequence[Any]) -> None:
+        """A float that is computed from arguments and sizes alone counts as an argument."""
+        unknown = (source.node.expr.free_symbols for source in sources if source.node.hint is None)
+        if all(symbols <= self._float_arguments for symbols in unknown):
+            self._float_arguments.add(number.node.expr)
+
     def evaluate_expr(self, orig_expr: sympy.Basic, *args: Any, **kwargs: Any) -> sympy.Basic:
         try:
             return super().evaluate_expr(orig_expr, *args, **kwargs)

@@ -1,9 +1,7 @@
-"""Catches what a model does with its fake tensors and sizes that dispatches no operator."""
+"""Catches what a model does with its fake tensors that dispatches no operator."""
 
-import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -12,7 +10,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
 
 from nock._errors import TraceError
-from nock._state.libraries import is_library_namespace
+from nock._trace.disguise import disguised_numbers
 from nock._trace.recorder import Recorder
 from nock._trace.schemas import map_leaves
 
@@ -27,7 +25,6 @@ _REFUSED = {
     "backward",
 }
 _COPIES_OR_VIEWS = {"contiguous", "reshape", "reshape_as", "flatten", "ravel"}
-_PLAIN_TYPES = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
 class Interceptor(TorchFunctionMode):
@@ -79,53 +76,6 @@ class Interceptor(TorchFunctionMode):
 
 
 @contextmanager
-def _replaced(owner: type, name: str, replacement: object) -> Iterator[None]:
-    original = vars(owner).get(name)
-    setattr(owner, name, replacement)
-    try:
-        yield
-    finally:
-        delattr(owner, name) if original is None else setattr(owner, name, original)
-
-
-@contextmanager
-def _disguised(symbolic: type, plain: type, errors: list[Exception]) -> Iterator[None]:
-    """To the model's own code on this thread, a symbolic number is a plain one: `isinstance` says
-    so, and printing or hashing it fixes its value, with a guard."""
-    thread = threading.get_ident()
-
-    def model_is_calling() -> bool:
-        caller = sys._getframe(2).f_globals
-        is_torch = str(caller.get("__name__")).startswith("torch.")
-        return threading.get_ident() == thread and not (is_torch or is_library_namespace(caller))
-
-    def attribute(number: object, name: str) -> Any:
-        if name == "__class__" and model_is_calling():
-            return plain
-        return object.__getattribute__(number, name)
-
-    def by_value(name: str) -> Callable[..., Any]:
-        original = getattr(symbolic, name)
-
-        def method(number: Any, *args: Any) -> Any:
-            if not model_is_calling():
-                return original(number, *args)
-            try:
-                return getattr(plain(number), name)(*args)
-            except Exception as error:
-                errors.append(error)
-                raise
-
-        return method
-
-    methods = {name: by_value(name) for name in ("__repr__", "__str__", "__format__", "__hash__")}
-    with ExitStack() as patches:
-        for name, method in (methods | {"__getattribute__": attribute}).items():
-            patches.enter_context(_replaced(symbolic, name, method))
-        yield
-
-
-@contextmanager
 def recording(recorder: Recorder) -> Iterator[Interceptor]:
     grad_mode = torch.is_grad_enabled()
     interceptor = Interceptor(recorder)
@@ -140,8 +90,6 @@ def recording(recorder: Recorder) -> Iterator[Interceptor]:
         recorder.fake_mode,
         recorder,
         interceptor,
-        ExitStack() as disguises,
+        disguised_numbers(recorder.shapes, interceptor.errors),
     ):
-        for symbolic, plain in _PLAIN_TYPES.items():
-            disguises.enter_context(_disguised(symbolic, plain, interceptor.errors))
         yield interceptor

@@ -177,7 +177,9 @@ class GraphMaker:
             self.bases[storage] = self.graph.add("updated", [call, self.bases[storage]], [])
 
     def _plain_attribute(self, operation: Operation, argument: Any) -> Any:
-        if argument is None or isinstance(argument, bool | int | float | complex | str):
+        if argument is None or isinstance(argument, float | complex | str):
+            return argument
+        if isinstance(argument, int) and -(2**63) <= argument < 2**63:
             return argument
         if isinstance(argument, torch.SymInt | torch.SymBool):
             return self.sizes(argument)

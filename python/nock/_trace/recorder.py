@@ -9,12 +9,12 @@ from torch import Tensor
 from torch._dispatch.python import enable_python_dispatcher
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nock._errors import TraceError
 from nock._trace import fakes, schemas
+from nock._trace.decisions import DecidingShapeEnv
 from nock._trace.decompositions import find_decomposition
 from nock._trace.gradients import GradientTracker
 from nock._trace.late_sizes import is_late, late_view, settle_ones
@@ -42,7 +42,7 @@ class Input(NamedTuple):
 class Recorder(TorchDispatchMode):
     """Real tensors that turn up, such as weights, become inputs. The model is never patched."""
 
-    def __init__(self, shapes: ShapeEnv, unwatched: AbstractContextManager[None]) -> None:
+    def __init__(self, shapes: DecidingShapeEnv, unwatched: AbstractContextManager[None]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.shapes = shapes
         # Without fallback kernels, an operator that has no shape function is an error. With them,

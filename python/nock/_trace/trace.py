@@ -198,6 +198,9 @@ class _Tracer:
                 # Whatever the model did about being stopped is no part of it.
                 if self._shapes.question is None:
                     raise
+            has_symbols = self._layouts is not None or self._call.symbolic_numbers
+            if has_symbols and self._watch.compares_number_types:
+                raise TraceError("The model compares type(...) with int or float.")
             for error in interceptor.errors:
                 is_from_tracing = isinstance(error, (TraceError, *_NEEDS_VALUES, *_NEEDS_SHAPES))
                 if is_from_tracing or self._layouts is not None:
