@@ -44,6 +44,16 @@ def test_pieces_of_a_stack_share_their_code():
     assert len(set(kernels_of(fast))) <= 2
 
 
+def test_kernels_that_the_compiler_finds_equal_all_run(instruction_set):
+    """Each is one partial vector, and the second becomes a call of the first."""
+
+    def model(x):
+        pair = x[:2]
+        return pair.clone(), torch.where(pair > pair, pair, pair), pair + 0, pair * 1
+
+    compiled_natively(model, [torch.tensor([12345, 678, 9])])
+
+
 def test_a_very_long_chain():
     def model(x):
         for step in range(600):

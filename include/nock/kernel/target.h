@@ -9,8 +9,11 @@
 
 #ifdef __AVX2__
 #define NOCK_AVX(...) __asm__(__VA_ARGS__)
+// GCC takes a function whose only writes are in plain assembly to be pure, and drops calls to it.
+#define NOCK_AVX_STORE(...) __asm__ volatile(__VA_ARGS__)
 #else
 #define NOCK_AVX(...) __builtin_unreachable()
+#define NOCK_AVX_STORE(...) __builtin_unreachable()
 #endif
 
 namespace nock::kernel::target {
@@ -233,10 +236,10 @@ NOCK_INLINE void store_prefix(void* address, V v, int count) {
   [[maybe_unused]] const auto mask = prefix_mask<V>(count);
   [[maybe_unused]] const auto value = detail::bit_cast<Operand<V>>(v);
   if constexpr (kAvx512) {
-    NOCK_AVX("vmovdqu%c3 %1, %0%{%2%}" : "+m"(*destination) : "v"(value), "Yk"(mask),
-             "i"(8 * sizeof(Element<V>)));
+    NOCK_AVX_STORE("vmovdqu%c3 %1, %0%{%2%}" : "+m"(*destination) : "v"(value), "Yk"(mask),
+                   "i"(8 * sizeof(Element<V>)));
   } else {
-    NOCK_AVX("vmaskmovps %1, %2, %0" : "+m"(*destination) : "x"(value), "x"(mask));
+    NOCK_AVX_STORE("vmaskmovps %1, %2, %0" : "+m"(*destination) : "x"(value), "x"(mask));
   }
 }
 
@@ -256,4 +259,5 @@ NOCK_INLINE V load_repeated(const void* address) {
 }  // namespace nock::kernel::target
 
 #undef NOCK_AVX_FLOATING
+#undef NOCK_AVX_STORE
 #undef NOCK_AVX
