@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from oracle import agrees, assert_same
+from torch import _higher_order_ops as higher_order
 from torch import nn
 
 import nock
@@ -96,6 +97,23 @@ def test_cond():
             (torch.ones(3).sin() if sign > 0 else 2 * torch.ones(3).cos()) + sign,
         )
     assert fast.stats().traces == 3
+
+
+def test_other_operators_that_take_functions():
+    def model(x):
+        start = torch.tensor(0), x
+        return (
+            higher_order.while_loop(lambda i, y: y.sum() < 20, lambda i, y: (i + 1, y * 2), start),
+            higher_order.map(lambda row: row * 2, x),
+            higher_order.scan(lambda total, row: (total + row, total * row), x[0].clone(), x),
+        )
+
+    fast = nock.compile(model)
+    for value in (1.0, 9.0):
+        x = torch.full((3, 2), value)
+        with torch.compiler.set_stance("force_eager"):
+            wanted = model(x)
+        assert_same(fast(x), wanted)
 
 
 def test_a_handler_cannot_swallow_a_branch():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -25,6 +26,18 @@ _REFUSED = {
     "backward",
 }
 _COPIES_OR_VIEWS = {"contiguous", "reshape", "reshape_as", "flatten", "ravel"}
+
+
+def _eager_kernel(operator: torch._ops.HigherOrderOperator) -> Callable[..., Any]:
+    """In eager, `cond`, `while_loop` and their kin are Python that calls their functions, which can
+    be traced as any other. This copy of it does not mind that a dispatch mode is on."""
+    kernel = operator.py_kernels.get(torch._C.DispatchKey.CompositeExplicitAutograd)
+    if not isinstance(kernel, FunctionType):
+        raise TraceError(f"The operator {operator} has no form that Nock can trace.")
+    names = kernel.__globals__ | {"_get_current_dispatch_mode": lambda: None}
+    copy = FunctionType(kernel.__code__, names, None, kernel.__defaults__, kernel.__closure__)
+    copy.__kwdefaults__ = kernel.__kwdefaults__
+    return copy
 
 
 class Interceptor(TorchFunctionMode):
@@ -59,10 +72,9 @@ class Interceptor(TorchFunctionMode):
                 name == "storage_offset" and recorder.view_of(faked[0]).storage.input_name
             ):
                 raise TraceError(f"The model calls {name}(), which a graph cannot stand for.")
-        if func is torch.ops.higher_order.cond:
-            condition, if_true, if_false, operands = args
+        if isinstance(func, torch._ops.HigherOrderOperator):
             with self:
-                return (if_true if condition else if_false)(*operands)
+                return _eager_kernel(func)(*args, **kwargs)
         if name == "tolist":
             return faked[0].tolist()
         if name == "__deepcopy__":
