@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from nock._errors import TraceError
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from nock._errors import TraceError
 from nock._state import StateWatch, walk
 
 X = torch.ones(2, 2)
