@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from oracle import agrees, assert_same
 
@@ -24,6 +26,15 @@ def test_workload(name):
         agrees(fast, model, *arguments)
     assert fast.stats().variants <= 2
     assert fast.stats().fallback_ops == ()
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="Clang is not installed")
+@pytest.mark.parametrize("name", ["dlrm_small", "minilm_encoder"])
+def test_clang_builds_the_kernels_too(name, monkeypatch):
+    model = WORKLOADS[name].module()
+    fast = nock.compile(model)
+    monkeypatch.setenv("CXX", "clang++")
+    agrees(fast, model, *WORKLOADS[name].inputs()[0])
 
 
 def test_pretrained_minilm():

@@ -233,6 +233,8 @@ NOCK_INLINE V load_prefix(const void* address, int count) {
 template <class V>
 NOCK_INLINE void store_prefix(void* address, V v, int count) {
   [[maybe_unused]] auto* destination = static_cast<Bytes<V>*>(address);
+  // Clang does not instantiate a type for an assembly output, and refuses an incomplete one.
+  static_assert(sizeof(Bytes<V>) == sizeof(V));
   [[maybe_unused]] const auto mask = prefix_mask<V>(count);
   [[maybe_unused]] const auto value = detail::bit_cast<Operand<V>>(v);
   if constexpr (kAvx512) {
