@@ -22,9 +22,6 @@ class Workspace {
     return data_.get();
   }
 
-  std::byte* data() const { return data_.get(); }
-  std::int64_t capacity() const { return capacity_; }
-
  private:
   struct Free {
     void operator()(std::byte* data) const { std::free(data); }

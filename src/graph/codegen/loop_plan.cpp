@@ -11,8 +11,6 @@ using Level = LoopPlan::Level;
 /// How many instructions are worth repeating in a later pass to spare a store and a load.
 constexpr int kRecomputeBudget = 2;
 
-Expr step_of(const Term& term, int loop) { return term.expr.coefficient_of(kFirstLoop + loop); }
-
 /// Above zero if `loop` walks more accesses element by element than in strides.
 int contiguity(const LoopNest& nest, int loop) {
   int score = 0;

@@ -207,9 +207,7 @@ class LoopWriter {
   }
 
   std::string index(const Expr& expr) { return concat("i64(", formula(expr), ')'); }
-  Expr lane_step(const Term& term) const {
-    return term.expr.coefficient_of(kFirstLoop + plan_.vector_loop);
-  }
+  Expr lane_step(const Term& term) const { return step_of(term, plan_.vector_loop); }
 
   /// `first` in lane 0, and a step of the vector loop more in each further lane.
   std::string lane_offsets(const Term& term, const Expr& first) {

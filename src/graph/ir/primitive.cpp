@@ -107,8 +107,6 @@ constexpr Primitive kPrimitives[] = {
 
 }  // namespace
 
-std::span<const Primitive> all_primitives() { return kPrimitives; }
-
 const Primitive& primitive(std::string_view name) {
   const auto* found = std::ranges::find(kPrimitives, name, &Primitive::name);
   if (found == std::end(kPrimitives)) fail(ErrorKind::kValue, "there is no primitive '", name, "'");

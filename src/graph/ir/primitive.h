@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string_view>
 
 namespace nock::graph {
@@ -42,8 +41,6 @@ struct Primitive {
   /// Roughly how many vector instructions it takes.
   int cost = 0;
 };
-
-std::span<const Primitive> all_primitives();
 
 /// Throws if there is none.
 const Primitive& primitive(std::string_view name);

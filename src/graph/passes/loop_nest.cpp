@@ -13,8 +13,6 @@ Sizes loop_counters(int depth) {
   return counters;
 }
 
-Expr step_of(const Term& term, int loop) { return term.expr.coefficient_of(kFirstLoop + loop); }
-
 }  // namespace
 
 /// A nest's counters and split, in terms of loops that divide its own.

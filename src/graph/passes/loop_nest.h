@@ -44,6 +44,11 @@ struct Term {
   auto operator<=>(const Term&) const = default;
 };
 
+/// What one iteration of `loop` adds to the term's `expr`.
+inline Expr step_of(const Term& term, int loop) {
+  return term.expr.coefficient_of(kFirstLoop + loop);
+}
+
 /// Perfectly nested loops around one body. No loop has the constant length 1.
 class LoopNest {
  public:
